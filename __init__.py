@@ -1,0 +1,3 @@
+"""flowsieve: a streaming network intrusion detector."""
+
+__version__ = "0.1.0"

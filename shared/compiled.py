@@ -1,0 +1,99 @@
+"""How kernels are compiled, and where the machine code is kept between runs."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from numba.core import event
+
+log = logging.getLogger(__name__)
+
+Record = Any  # one element of a structured array, read and written by attribute in kernels
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls.
+
+    Kernels work on arrays that the caller owns and cannot allocate. That lets them run without
+    reference counting, which would otherwise cost more than the per-packet work.
+    """
+    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    usual_folder = numba.config.CACHE_DIR  # pyright: ignore[reportAttributeAccessIssue]
+    numba.config.CACHE_DIR = str(folder or "")  # pyright: ignore[reportAttributeAccessIssue]
+    try:
+        return _compile(function, cache=folder is not None, nogil=True)
+    finally:
+        numba.config.CACHE_DIR = usual_folder  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call. It becomes part of its caller."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+
+
+def _compile(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+    jit = cast(Any, numba.njit)
+    return jit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+
+
+@cache
+def _cache_folder(package: Path) -> Path | None:
+    """A folder named for the sources, since Numba misses edits to a kernel's callees."""
+    root = _cache_root()
+    if root is None:
+        return None
+    digest = hashlib.sha256(str(os.environ.get("NUMBA_BOUNDSCHECK")).encode())
+    for source in _sources_behind(package):
+        digest.update(source.read_bytes())
+    return root / digest.hexdigest()[:16]
+
+
+def _sources_behind(package: Path) -> list[Path]:
+    """Kernels may use their own package, the top of `shared`, and these few definitions."""
+    shared = _PACKAGE / "shared"
+    common = [*shared.glob("*.py"), shared / "features/dialects.py", shared / "packets/layout.py"]
+    return sorted({*package.glob("*.py"), *filter(Path.exists, common)})
+
+
+@cache
+def _cache_root() -> Path | None:
+    """The first writable place that belongs to this user: cached code is code that we run."""
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    for parent in (os.environ.get("NUMBA_CACHE_DIR"), home_cache, tempfile.gettempdir()):
+        if not parent or not os.path.isabs(parent):
+            continue
+        root = Path(parent, f"flowsieve-{user}")
+        try:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if root.lstat().st_uid == user and os.access(root, os.W_OK):
+                return root
+        except OSError:
+            continue
+    return None
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause of a first run."""
+
+    said = False
+
+    def on_start(self, event: Any) -> None:
+        source = Path(event.data["dispatcher"].py_func.__code__.co_filename)
+        if not self.said and source.is_relative_to(_PACKAGE):
+            self.said = True
+            log.info("compiling for this machine; later runs start at once")
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

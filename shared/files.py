@@ -1,0 +1,42 @@
+"""Replacing a file so that readers see the old content or the new, never a part."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` if the block succeeds."""
+    path = Path(path)
+    if path.exists() and not path.is_file():  # a device or a pipe is written in place
+        with open_for_writing(path, "wb") as stream:
+            yield stream
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with open_for_writing(draft, "xb", shown_as=path) as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def open_for_writing(path: PathLike, mode: str, shown_as: PathLike | None = None) -> BinaryIO:
+    try:
+        return open(path, mode)  # pyright: ignore[reportReturnType]
+    except OSError as error:
+        raise InputError(f"{shown_as or path}: cannot write: {error.strerror}") from error
