@@ -6,12 +6,23 @@ from typing import Any
 import click
 
 from ..shared.features import DIALECTS, Metering
+from ..shared.features.dialects import DEFAULT_MAX_FLOWS
 
 Command = Callable[..., Any]
 
 DIALECT = click.Choice(list(DIALECTS), case_sensitive=False)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object only.")
+labels = click.option("--labels", metavar="RULES", help="Label flows by the rules in this CSV.")
+bpf = click.option("--filter", "bpf", metavar="BPF", help="Keep only packets that match.")
+max_flows = click.option(
+    "--max-flows",
+    type=int,
+    default=DEFAULT_MAX_FLOWS,
+    show_default=True,
+    metavar="N",
+    help="Size of the flow table. When it is full, the oldest flows are finished early.",
+)
 
 
 def timeouts(command: Command) -> Command:

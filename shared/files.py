@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -40,3 +40,13 @@ def open_for_writing(path: PathLike, mode: str, shown_as: PathLike | None = None
         return open(path, mode)  # pyright: ignore[reportReturnType]
     except OSError as error:
         raise InputError(f"{shown_as or path}: cannot write: {error.strerror}") from error
+
+
+def refuse_overlap(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
+    """Refuse an output that is also an input or another output."""
+    taken = {os.path.realpath(path) for path in inputs if path and path != "-"}
+    for output in outputs:
+        if output and output != "-" and not Path(output).is_char_device():
+            if os.path.realpath(output) in taken:
+                raise InputError(f"{output}: is named twice, and writing it would destroy data")
+            taken.add(os.path.realpath(output))

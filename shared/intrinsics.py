@@ -48,9 +48,25 @@ def _multiply_wide(typing: Any, left: Any, right: Any) -> Any:
     return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), build
 
 
+@intrinsic
+def _call_address(
+    typing: Any, function: Any, first: Any, second: Any, third: Any, fourth: Any
+) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(_I32, [_BYTES, _BYTES, _I32, _I32])
+        pointers = [builder.inttoptr(address, _BYTES) for address in arguments[1:3]]
+        target = builder.inttoptr(arguments[0], shape.as_pointer())
+        return builder.call(target, [*pointers, *arguments[3:]])
+
+    return types.uint32(types.int64, types.int64, types.int64, types.uint32, types.uint32), build
+
+
 # prefetch(array, index, offset): start loading the byte `offset` into `array[index]`. Never faults.
 prefetch: Any = _prefetch
 # trailing_zeros(word): the position of the lowest set bit of a word that is not 0.
 trailing_zeros: Any = _trailing_zeros
 # multiply_wide(left, right): the high and low words of the 128-bit product.
 multiply_wide: Any = _multiply_wide
+# call_address(function, a, b, c, d): call C's `unsigned f(void *, void *, unsigned, unsigned)`.
+# Numba can call a ctypes function too, but cannot cache the caller.
+call_address: Any = _call_address

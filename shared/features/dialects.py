@@ -8,6 +8,7 @@ from ..errors import InputError
 
 MICROS = 1_000_000
 LONGEST_TIMEOUT_S = 86_400
+DEFAULT_MAX_FLOWS = 1_000_000
 
 
 class FlowEnd(IntEnum):

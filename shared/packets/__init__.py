@@ -1,1 +1,7 @@
+"""Captures in, batches of decoded packets out."""
 
+from .decode import Decoder
+from .layout import PacketBatch
+from .source import CaptureFiles, holds_packets
+
+__all__ = ["CaptureFiles", "Decoder", "PacketBatch", "holds_packets"]

@@ -1,0 +1,127 @@
+"""Opens a capture's bytes: a file, a pipe or standard input, compressed or not."""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from isal import igzip, isal_zlib
+
+from ..errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+STANDARD_INPUT = "-"
+
+PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
+# magic -> byte order, whether times are in nanoseconds, and the size of a record's header
+PCAP_MAGICS = {
+    magic.to_bytes(4, "big" if order == ">" else "little"): (order, nanoseconds, record_header)
+    for magic, nanoseconds, record_header in (
+        (0xA1B2C3D4, False, 16),
+        (0xA1B23C4D, True, 16),
+        (0xA1B2CD34, False, 24),  # Kuznetzov's variant, still written by some routers
+    )
+    for order in "<>"
+}
+_MAGIC = 4
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": igzip.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    b"\x50\x2a\x4d\x18": zstd.open,  # as `pzstd` begins it
+}
+
+
+class CutOff(Exception):
+    """The capture ends too early, as it does when its writer is killed or the disk fills."""
+
+
+class NotACapture(InputError):
+    pass
+
+
+class _Peeked(io.RawIOBase):
+    """A stream whose first bytes have been looked at. Pipes cannot seek back."""
+
+    def __init__(self, stream: Any) -> None:
+        # One read at a time hands over what has come so far, and loses nothing before an error.
+        self._read_into = getattr(stream, "readinto1", stream.readinto)
+        self.head = b""
+        while len(self.head) < _MAGIC and (more := stream.read(_MAGIC - len(self.head))):
+            self.head += more
+        self._unread = self.head
+        self.position = 0
+
+    def readinto(self, buffer: Any) -> int:
+        if self._unread:
+            count = min(len(buffer), len(self._unread))
+            buffer[:count], self._unread = self._unread[:count], self._unread[count:]
+        else:
+            count = self._read_into(buffer)
+        self.position += count
+        return count
+
+
+class ByteStream:
+    """The plain bytes of a capture."""
+
+    def __init__(self, file: Any, name: str) -> None:
+        self.name = name
+        self._file = self._plain = _Peeked(file)
+        with self._explaining():
+            for magic, decompress in _DECOMPRESSORS.items():
+                if self._file.head.startswith(magic):
+                    self._plain = _Peeked(decompress(self._file, "rb"))
+        if not self._plain.head:
+            raise NotACapture(f"{name}: not a capture: it is empty")
+        if self._plain.head not in (*PCAP_MAGICS, PCAPNG_MAGIC):
+            raise NotACapture(f"{name}: not a pcap or pcapng capture")
+
+    @property
+    def file_position(self) -> int:
+        return self._file.position
+
+    def read_into(self, buffer: memoryview) -> int:
+        with self._explaining():
+            return self._plain.readinto(buffer)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except EOFError as error:
+            raise CutOff("the compressed data ends early") from error
+        except (OSError, isal_zlib.error, zstd.ZstdError) as error:
+            raise InputError(f"{self.name}: cannot be read: {error}") from error
+
+
+@contextmanager
+def open_stream(path: str) -> Iterator[ByteStream]:
+    is_piped = path == STANDARD_INPUT
+    name = display_name(path)
+    try:
+        file = io.FileIO(0 if is_piped else path, closefd=not is_piped)
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from error
+    with file:
+        if file.isatty():
+            raise InputError(f"{name} is a terminal: pipe a capture in, as from `tcpdump -w -`")
+        yield ByteStream(file, name)
+
+
+def display_name(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path
+
+
+def is_pipe(path: str) -> bool:
+    """Whether the path can be read only once, and may fall silent."""
+    try:
+        return path == STANDARD_INPUT or not stat.S_ISREG(os.stat(path).st_mode)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
