@@ -1,0 +1,33 @@
+"""What happened to the rows, for the caller to show."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+EMPTY = "empty"
+REPEATED_HEADER = "repeated header"
+WRONG_WIDTH = "wrong number of cells"
+CUT_OFF = "cut off"
+INSIDE_QUOTES = "part of a quoted cell"
+
+
+@dataclass
+class Account:
+    rows_read: int = 0  # those set aside included
+    set_aside: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def lines(self) -> list[str]:
+        """All that a user should be told, beyond the count of rows."""
+        skipped = [f"rows set aside ({why}): {rows:,}" for why, rows in self.set_aside.items()]
+        return skipped + self.notes
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """A few quoted names for a one-line message."""
+    shown = [repr(str(name)[:60]) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")

@@ -1,0 +1,129 @@
+"""From the Arrow columns of a table to the columns of a `FlowBatch`."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from ..batch import Categories, Column
+from ..errors import InputError
+from ..features import FEATURES
+from .account import REPEATED_HEADER
+from .arrays import to_categories
+from .headings import Header, is_known, key
+from .identity import Clock, to_addresses
+from .numbers import PROTOCOLS, holds_numbers, to_numbers
+
+ADDRESSES = ("src_ip", "dst_ip")
+_ALWAYS_TEXT = ("flowid", "simillarhttp")  # CIC-DDoS2019's is 0 for long, then a URL
+
+
+def is_text_column(name: str, header: Header, sample: Callable[[int], pa.Array]) -> bool:
+    position = header.find(name)
+    if key(name) in _ALWAYS_TEXT:
+        return True
+    if position is None or name in (*ADDRESSES, "timestamp"):
+        return False
+    if name in FEATURES and (header.dialects or name.endswith("_port")):
+        return False
+    return not holds_numbers(sample(position))
+
+
+@dataclass
+class Converted:
+    size: int
+    columns: dict[str, Column] = field(default_factory=dict)
+    labels: Categories | None = None
+    set_aside: Counter[str] = field(default_factory=Counter)
+    unreadable: Counter[str] = field(default_factory=Counter)  # cells kept, by column
+    left_out: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Converter:
+    header: Header
+    positions: Mapping[str, int]
+    texts: Collection[str]
+    optional: Collection[str] = ()
+    label: int | None = None
+    clock: Clock = field(default_factory=Clock)
+    decimal_mark: str | None = None
+
+    @property
+    def numeric(self) -> set[int]:
+        others = {*self.texts, *ADDRESSES, "timestamp"}
+        return {position for name, position in self.positions.items() if name not in others}
+
+    def convert(self, size: int, arrays: Mapping[int, pa.Array]) -> Converted:
+        result = Converted(size)
+        faults: dict[str, np.ndarray] = {}
+        for name, position in self.positions.items():
+            result.columns[name], faults[name] = self._column(name, arrays[position])
+        is_header = np.zeros(size, bool)
+        if self.label is not None:
+            result.labels = to_categories(arrays[self.label])
+            is_header |= self._heading_rows(result.labels, self.label)
+        for name, position in self.positions.items():
+            if faults[name].any() and position in self.numeric:
+                is_header |= self._heading_rows(to_categories(arrays[position]), position)
+        dropped = is_header.copy()
+        result.set_aside[REPEATED_HEADER] = int(is_header.sum())
+        for name, position in self.positions.items():
+            faulty = faults[name] & ~dropped
+            if position in self.numeric and name not in self.optional:
+                reason = f"text in the number column {self.header.headings[position]}"
+                result.set_aside[reason] = int(faulty.sum())
+                dropped |= faulty
+            elif faulty.sum() <= size / 2:
+                result.unreadable[name] = int(faulty.sum())
+            elif name in self.optional:
+                result.left_out.append(name)
+                del result.columns[name]
+            else:
+                heading = self.header.headings[position]
+                raise InputError(f"{self.header.source}: the column {heading!r} cannot be read")
+        if dropped.any():
+            kept = np.flatnonzero(~dropped)
+            result.size = len(kept)
+            result.columns = {name: column[kept] for name, column in result.columns.items()}
+            result.labels = None if result.labels is None else result.labels[kept]
+        return result
+
+    def _column(self, name: str, array: pa.Array) -> tuple[Column, np.ndarray]:
+        """The column, and which of its cells could not be read."""
+        where = f"{self.header.source}, column {self.header.headings[self.positions[name]]!r}"
+        try:
+            if name in self.texts:
+                return to_categories(array), np.zeros(len(array), bool)
+            if name in ADDRESSES:
+                return to_addresses(array)
+            if name == "timestamp":
+                return self.clock.read(array)
+            numbers, faulty = to_numbers(array, self.decimal_mark, where)
+        except pa.ArrowNotImplementedError as error:
+            raise InputError(f"{where}: holds {array.type}, not numbers or text") from error
+        if name == "protocol" and faulty.any():
+            cells = to_categories(array)
+            named = np.array([*(PROTOCOLS.get(key(n), np.nan) for n in cells.names), np.nan])
+            numbers = np.where(faulty, named[cells.codes], numbers)
+            faulty &= np.isnan(numbers)
+        return numbers, faulty
+
+    def _heading_rows(self, cells: Categories, position: int) -> np.ndarray:
+        """The rows that repeat the header. One in another order would misplace all that follows."""
+        own = key(self.header.headings[position])
+        others = {key(heading) for heading in self.header.headings} - {own, ""}
+        repeats = [False] * (len(cells.names) + 1)
+        for code, text in enumerate(cells.names):
+            if text[0].isdigit():
+                continue
+            repeats[code] = key(text) == own and (position != self.label or own != "attack")
+            is_heading = key(text) in others or is_known(text)
+            if is_heading and not repeats[code] and position != self.label:
+                raise InputError(
+                    f"{self.header.source}: a second header has {text!r} where the first has "
+                    f"{self.header.headings[position]!r}; give the joined tables as separate files"
+                )
+        return np.array(repeats)[cells.codes]

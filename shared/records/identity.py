@@ -1,0 +1,71 @@
+"""The columns that say who and when: addresses and the timestamp."""
+
+import socket
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ..addresses import IPV4_PREFIX
+from ..features import DIALECTS
+from .arrays import matches, to_categories, to_strings
+from .times import HOUR, NO_TIME, Times, to_times
+
+_IPV4_START = IPV4_PREFIX.to_bytes(16)[:12]
+_UNSPECIFIED = bytes(16)
+_FIRST_WORKING_HOUR = 8  # the CIC captures ran from after eight in the morning to the evening
+_CIC_DATES = np.array(["2017-07", "2018-04"], "datetime64[us]").astype(np.int64)
+
+
+def to_addresses(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """A column as pairs of words, and which of its cells are no address. Those become `::`."""
+    cells = to_categories(array)
+    packed = [*map(_packed, cells.names), None]
+    words = np.frombuffer(b"".join(each or _UNSPECIFIED for each in packed), ">u8").reshape(-1, 2)
+    unreadable = np.array([each is None for each in packed])
+    return words.astype(np.uint64)[cells.codes], unreadable[cells.codes]
+
+
+def _packed(text: str) -> bytes | None:
+    try:
+        if ":" in text:
+            return socket.inet_pton(socket.AF_INET6, text)
+        return _IPV4_START + socket.inet_pton(socket.AF_INET, text)
+    except (OSError, ValueError):
+        return None
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How one table writes its times."""
+
+    day_first: bool | None = None
+    twelve_hour: bool = False  # with no AM or PM
+
+    @classmethod
+    def of(cls, sample: pa.Array, dialect: str | None) -> "Clock":
+        clock = DIALECTS[dialect].clock if dialect else "iso"
+        usual_order = None if clock == "iso" else True
+        times = to_times(sample, usual_order)
+        # A copy of the public sets may respell their dates, but it cannot restore the afternoon.
+        as_published = matches(to_strings(sample), r"\d\d?/.*")
+        as_published |= np.searchsorted(_CIC_DATES, times.micros) == 1
+        twelve_hour = clock == "12-hour" and bool(as_published.any()) and _fits_12_hours(times)
+        return cls(usual_order if times.day_first is None else times.day_first, twelve_hour)
+
+    def read(self, array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """The times, and which cells are unreadable. Those take the time of the row before."""
+        times = to_times(array, self.day_first)
+        micros, unreadable = times.micros, times.micros == NO_TIME
+        if self.twelve_hour and _fits_12_hours(times):
+            micros = micros + 12 * HOUR * (micros // HOUR % 24 < _FIRST_WORKING_HOUR)
+        if unreadable.any():
+            rows = np.where(unreadable, unreadable.argmin(), np.arange(len(micros)))
+            micros = micros[np.maximum.accumulate(rows)]
+        return micros, unreadable
+
+
+def _fits_12_hours(times: Times) -> bool:
+    known = times.micros != NO_TIME
+    hours = times.micros[known] // HOUR % 24
+    return bool((times.bare[known] & (hours >= 1) & (hours <= 12)).all())
