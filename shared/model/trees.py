@@ -34,9 +34,11 @@ class Trees:
         self._input = checked_array(arrays, "input", np.int32, (None,))
         self._value = checked_array(arrays, "value", np.float64, self._input.shape)
         self._baseline = checked_array(arrays, "baseline", np.float64, (None,))
-        self.arrays: Mapping[str, np.ndarray] = dict(
-            input=self._input, value=self._value, baseline=self._baseline
-        )
+        self.arrays: Mapping[str, np.ndarray] = {
+            "input": self._input,
+            "value": self._value,
+            "baseline": self._baseline,
+        }
         self.n_inputs, self.n_outputs = n_inputs, len(self._baseline)
         in_range = (self._input >= LEAF) & (self._input < n_inputs)
         require(in_range.all(), "a tree tests an input that is out of range")

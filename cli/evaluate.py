@@ -1,0 +1,50 @@
+from typing import Any
+
+import click
+
+from ..shared.files import refuse_overlap
+from . import options, results
+from .record_options import record_options
+
+_SHARE = click.FloatRange(0, 1)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("records", nargs=-1, required=True, metavar="RECORDS...")
+@click.option(
+    "--min-detection", type=_SHARE, metavar="R", help="Exit with 3 if the detection rate is lower."
+)
+@click.option(
+    "--max-fpr", type=_SHARE, metavar="R", help="Exit with 3 if the false-positive rate is higher."
+)
+@record_options
+@results.report
+@options.as_json
+def evaluate(
+    model: str,
+    records: tuple[str, ...],
+    min_detection: float | None,
+    max_fpr: float | None,
+    report: str | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Score a model on labelled records.
+
+    \b
+    Example:
+      flowsieve evaluate model.fsm friday.csv --min-detection 0.99 --max-fpr 0.005
+    """
+    from ..offline.evaluation import evaluate_on, open_for_model
+    from ..shared.model import load_bundle
+    from ..shared.records import RecordOptions
+
+    bundle = load_bundle(model)
+    opened = open_for_model(bundle, records, RecordOptions(**reading))
+    refuse_overlap([model, *opened.files], [report])
+    results.require_writable(report)
+    with results.staged_progress() as progress:
+        result = evaluate_on(bundle, opened, progress)
+    results.show(result, as_json, report)
+    result.enforce(min_detection, max_fpr)

@@ -1,0 +1,102 @@
+"""Dividing rows for held-out scores and for folds: per class, in order, with groups kept whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..shared.batch import Categories, FlowBatch
+from ..shared.errors import InputError
+from .sampling import Sample
+
+HELD_OUT_SHARE = 0.2
+ALWAYS_TRAINS = -1
+
+PROTOCOLS = {
+    "time": "the latest fifth of each class",
+    "file": "the last fifth of each class in file order",
+    "random": "a random fifth of each class",
+}
+
+Fold = tuple[np.ndarray, np.ndarray]  # the rows to fit on, and the rows to score
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def twins(rows: FlowBatch) -> np.ndarray:
+    """A number for each row, which rows with the same values in all columns share."""
+    digests = np.zeros(len(rows), np.uint64)
+    for column in rows.columns.values():
+        values = column.codes if isinstance(column, Categories) else column
+        digests ^= (values.astype(np.float32) + np.float32(0)).view(np.uint32)  # -0 is 0
+        digests *= _MIXER
+        digests ^= digests >> np.uint64(29)
+    return np.unique(digests, return_inverse=True)[1]
+
+
+def choose_split(wanted: str, sample: Sample, is_flows: bool, source: str) -> str:
+    """By time if the rows have it. Else the order of flow records is the best guess at time."""
+    timed = bool(np.isfinite(sample.times).mean() > 0.99)
+    if wanted == "time" and not timed:
+        raise InputError(f"{source}: cannot split by time, because not all rows have a timestamp")
+    if wanted != "auto":
+        return wanted
+    if timed:
+        return "time"
+    return "file" if is_flows or sample.files.any() else "random"
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """For each row, all that a division looks at."""
+
+    classes: np.ndarray
+    groups: np.ndarray  # rows of one group are never parted: twins, or rows of one source
+    order: np.ndarray
+    lots: np.ndarray  # random
+
+    @classmethod
+    def of(cls, sample: Sample, split: str, rng: np.random.Generator) -> "Layout":
+        lots = rng.random(len(sample))
+        orders = {
+            "time": np.nan_to_num(sample.times),
+            "file": np.arange(len(sample)),
+            "random": rng.random(len(sample)),
+        }
+        return cls(sample.labels.codes, twins(sample.rows), orders[split], lots)
+
+    def take(self, rows: np.ndarray) -> "Layout":
+        return Layout(self.classes[rows], self.groups[rows], self.order[rows], self.lots[rows])
+
+    def hold_out(self) -> Fold:
+        is_held_out = self._positions(HELD_OUT_SHARE) >= 1 - HELD_OUT_SHARE
+        return np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+
+    def folds(self, count: int) -> list[Fold]:
+        """Each fold scores one stretch of every class."""
+        fold_of = np.floor(self._positions(1 / count) * count)
+        folds = [(fold_of != fold, fold_of == fold) for fold in range(count)]
+        return [(np.flatnonzero(fit), np.flatnonzero(test)) for fit, test in folds if test.any()]
+
+    def delegates(self) -> np.ndarray:
+        """One random row of each group, in the order of the groups."""
+        shuffled = np.argsort(self.lots)
+        return shuffled[np.unique(self.groups[shuffled], return_index=True)[1]]
+
+    def _positions(self, share: float) -> np.ndarray:
+        """How far through its class each row's group lies, from 0 to 1.
+
+        A group stands where a random member does. Placed by its first member, a common kind of
+        flow would never be late, and so never be scored. One too large for a part `ALWAYS_TRAINS`.
+        """
+        _, group_of, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        delegates = self.delegates()
+        classes = self.classes[delegates]
+        in_order = np.lexsort((delegates, self.order[delegates]))
+        positions = np.full(len(sizes), float(ALWAYS_TRAINS))
+        for code in np.unique(classes):
+            groups = in_order[classes[in_order] == code]
+            total = sizes[groups].sum()
+            groups = groups[sizes[groups] <= min(max(1, share * total), total / 2)]
+            midpoints = np.cumsum(sizes[groups]) - sizes[groups] / 2
+            positions[groups] = midpoints / max(sizes[groups].sum(), 1)
+        return positions[group_of]
