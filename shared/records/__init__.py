@@ -3,7 +3,8 @@
 from .account import Account
 from .frames import frame_to_batch
 from .reader import RecordOptions, Records, open_records
-from .rules import Rules, load_rules
+from .rules import Rules
+from .rules_file import load_rules
 
 __all__ = [
     "Account",

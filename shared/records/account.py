@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 EMPTY = "empty"
 REPEATED_HEADER = "repeated header"
 WRONG_WIDTH = "wrong number of cells"
+TOTALS = "totals"
 CUT_OFF = "cut off"
 INSIDE_QUOTES = "part of a quoted cell"
 

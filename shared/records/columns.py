@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +10,12 @@ import pyarrow as pa
 from ..batch import Categories, Column
 from ..errors import InputError
 from ..features import FEATURES
-from .account import REPEATED_HEADER
+from .account import REPEATED_HEADER, Account
 from .arrays import to_categories
 from .headings import Header, is_known, key
 from .identity import Clock, to_addresses
 from .numbers import PROTOCOLS, holds_numbers, to_numbers
+from .times import NO_TIME
 
 ADDRESSES = ("src_ip", "dst_ip")
 _ALWAYS_TEXT = ("flowid", "simillarhttp")  # CIC-DDoS2019's is 0 for long, then a URL
@@ -38,7 +39,6 @@ class Converted:
     labels: Categories | None = None
     set_aside: Counter[str] = field(default_factory=Counter)
     unreadable: Counter[str] = field(default_factory=Counter)  # cells kept, by column
-    left_out: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,19 @@ class Converter:
     def numeric(self) -> set[int]:
         others = {*self.texts, *ADDRESSES, "timestamp"}
         return {position for name, position in self.positions.items() if name not in others}
+
+    def usable(self, sample: Callable[[int], pa.Array], account: Account) -> "Converter":
+        """Without the optional columns that are mostly unreadable in the first rows."""
+        positions = dict(self.positions)
+        for name in filter({*self.optional, *ADDRESSES, "timestamp"}.__contains__, self.positions):
+            _, faulty = self._column(name, sample(positions[name]))
+            if faulty.sum() > len(faulty) / 2:
+                heading = self.header.headings[positions.pop(name)]
+                fault = f"{self.header.source}: the column {heading!r} is unreadable or ambiguous"
+                if name not in self.optional:
+                    raise InputError(fault)
+                account.note(f"{fault}, and is left out")
+        return replace(self, positions=positions)
 
     def convert(self, size: int, arrays: Mapping[int, pa.Array]) -> Converted:
         result = Converted(size)
@@ -76,14 +89,8 @@ class Converter:
                 reason = f"text in the number column {self.header.headings[position]}"
                 result.set_aside[reason] = int(faulty.sum())
                 dropped |= faulty
-            elif faulty.sum() <= size / 2:
-                result.unreadable[name] = int(faulty.sum())
-            elif name in self.optional:
-                result.left_out.append(name)
-                del result.columns[name]
             else:
-                heading = self.header.headings[position]
-                raise InputError(f"{self.header.source}: the column {heading!r} cannot be read")
+                result.unreadable[name] = int(faulty.sum())
         if dropped.any():
             kept = np.flatnonzero(~dropped)
             result.size = len(kept)
@@ -100,7 +107,8 @@ class Converter:
             if name in ADDRESSES:
                 return to_addresses(array)
             if name == "timestamp":
-                return self.clock.read(array)
+                micros = self.clock.read(array)
+                return micros, micros == NO_TIME
             numbers, faulty = to_numbers(array, self.decimal_mark, where)
         except pa.ArrowNotImplementedError as error:
             raise InputError(f"{where}: holds {array.type}, not numbers or text") from error

@@ -21,7 +21,8 @@ def frame_to_batch(frame: "pd.DataFrame", columns: Sequence[str]) -> tuple[FlowB
     arrays = {position: _to_arrow(frame.iloc[:, position]) for position in positions.values()}
     texts = {name for name in columns if is_text_column(name, header, arrays.__getitem__)}
     converted = Converter(header, positions, texts).convert(len(frame), arrays)
-    for reason, rows in (+converted.set_aside).items():  # results must line up with the rows
+    # No row can be set aside here: results must line up with the frame.
+    for reason, rows in (converted.set_aside + converted.unreadable).items():
         raise InputError(f"{header.source} has rows that cannot be read ({reason}: {rows:,})")
     dialect = header.dialects[0] if len(header.dialects) == 1 else None
     return FlowBatch(len(frame), converted.columns), dialect

@@ -45,7 +45,7 @@ _MANY_MEASURES = 20
 LABEL_KEYS = (
     *("label", "labels", "class", "classlabel", "attack", "attacktype", "attackcat"),
     *("attackcategory", "attacklabel", "attackname", "isattack", "binarylabel", "labelencoded"),
-    *("category", "subcategory", "cat", "subcat", "target", "outcome", "xattack"),
+    *("category", "subcategory", "cat", "subcat", "target", "outcome", "xattack", "type"),
 )
 _BOOKKEEPING = re.compile(
     r"|id|idx|index|row|rowid|level0|unnamed\d*|indexlevel\d+"
@@ -53,7 +53,9 @@ _BOOKKEEPING = re.compile(
 )
 _COPY_MARK = re.compile(r"(\.\d+|_duplicated_\d+)$")
 
-NSL_KDD = """duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
+NSL_KDD: list[
+    str
+] = """duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
 num_failed_logins logged_in num_compromised root_shell su_attempted num_root num_file_creations
 num_shells num_access_files num_outbound_cmds is_host_login is_guest_login count srv_count
 serror_rate srv_serror_rate rerror_rate srv_rerror_rate same_srv_rate diff_srv_rate
@@ -82,8 +84,13 @@ class Header:
         self.label = self._find_label(label)
         self.positions: dict[str, int] = {}
         self.repeated: list[str] = []
+        self.other_labels: list[str] = []
         for position, heading in enumerate(self.headings):
-            if position != self.label and not self._gives_label_away(heading):
+            if position == self.label or _BOOKKEEPING.fullmatch(key(heading)):
+                continue
+            if self._gives_label_away(heading):
+                self.other_labels.append(heading)
+            else:
                 self._place(canonical(heading), position)
         self._by_key = {key(name): place for name, place in reversed(self.positions.items())}
         self.dialects = self._possible_dialects()
@@ -125,7 +132,7 @@ class Header:
         original = _COPY_MARK.sub("", heading)
         if self.label is not None and original == self.headings[self.label]:
             return True
-        return key(original) in LABEL_KEYS or bool(_BOOKKEEPING.fullmatch(key(original)))
+        return key(original) in LABEL_KEYS or "label" in key(original).replace("flowlabel", "")
 
     def _possible_dialects(self) -> list[str]:
         """The dialects whose spellings fit best: none for other tables, several in doubt."""
@@ -148,4 +155,4 @@ class Header:
 
 def unguarded(text: str) -> str:
     """Drop the apostrophe that keeps a spreadsheet from taking text for a formula."""
-    return text[1:] if re.match(r"'[=+\-@\t\r]", text) else text
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text

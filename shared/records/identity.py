@@ -53,16 +53,21 @@ class Clock:
         twelve_hour = clock == "12-hour" and bool(as_published.any()) and _fits_12_hours(times)
         return cls(usual_order if times.day_first is None else times.day_first, twelve_hour)
 
-    def read(self, array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        """The times, and which cells are unreadable. Those take the time of the row before."""
+    def read(self, array: pa.Array) -> np.ndarray:
         times = to_times(array, self.day_first)
-        micros, unreadable = times.micros, times.micros == NO_TIME
-        if self.twelve_hour and _fits_12_hours(times):
-            micros = micros + 12 * HOUR * (micros // HOUR % 24 < _FIRST_WORKING_HOUR)
-        if unreadable.any():
-            rows = np.where(unreadable, unreadable.argmin(), np.arange(len(micros)))
-            micros = micros[np.maximum.accumulate(rows)]
-        return micros, unreadable
+        if not (self.twelve_hour and _fits_12_hours(times)):
+            return times.micros
+        is_afternoon = (times.micros != NO_TIME) & (times.micros // HOUR % 24 < _FIRST_WORKING_HOUR)
+        return times.micros + 12 * HOUR * is_afternoon
+
+
+def fill_times(micros: np.ndarray, earlier: int) -> np.ndarray:
+    """Give each row without a time that of the row before; `earlier` precedes the first."""
+    known = micros != NO_TIME
+    if known.all():
+        return micros
+    first = micros[known.argmax()] if earlier == NO_TIME else earlier
+    return np.concatenate([[first], micros[known]])[np.cumsum(known)]
 
 
 def _fits_12_hours(times: Times) -> bool:

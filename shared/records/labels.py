@@ -1,8 +1,9 @@
 """From the text of labels to classes, without ever taking benign rows for attacks in silence."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 import numpy as np
@@ -34,7 +35,7 @@ _ATTACK = re.compile(
 )
 _NEGATED = re.compile(r"(^no|^non|^not|ab|^un|^a|il)(benign|normal|legit)")
 # Dashes, and what is left of a Windows-1252 dash after one wrong decoding or two.
-_DASH = re.compile(r"\s*(?:ï¿½|â€[“”]|Â?[\x96\x97–—])+\s*|\s+\ufffd+\s+|\s+\?\s+")
+_DASH = re.compile(r"(?:ï¿½|â€[“”]|Â?[\x96\x97–—])+| (?:\ufffd+|\?) ")
 _NUMBER = re.compile(r"([+-]?\d+)(?:[.,]0*)?")
 
 
@@ -46,7 +47,7 @@ def tidy(label: str) -> str:
 
 def class_key(label: str) -> str:
     """What all spellings of one class share. KDD Cup 1999 ends its labels with a full stop."""
-    name = tidy(label).casefold()
+    name = unicodedata.normalize("NFKC", tidy(label)).casefold()
     return name if _NUMBER.fullmatch(name) else re.sub(r"[\s_-]|\.$", "", name)
 
 
@@ -62,6 +63,7 @@ class Classes:
         self._attacks = {class_key(name) for name in attacks}
         self._by_source: dict[str, set[str]] = defaultdict(set)
         self._renamed: dict[str, str] = {}
+        self._met: set[str] = set()
         self._attempted = 0
 
     def encode(self, labels: Categories, source: str) -> Categories:
@@ -71,21 +73,22 @@ class Classes:
             self._code(name, int(count), source) if count else MISSING
             for name, count in zip(labels.names, rows, strict=True)
         ]
-        if not self._told:
+        if "benign" not in self._told:
             self._refuse_doubtful(present, source)
         return Categories(np.array([*codes, MISSING], np.int32)[labels.codes], tuple(self.names))
 
     def is_cut_short(self, label: str) -> bool:
         """Whether a label is new, and just the start of one that is known."""
         start = class_key(label)
-        if start in self._codes or start in self._benign or _NUMBER.fullmatch(start):
+        if start in self._met | self._benign or _NUMBER.fullmatch(start):
             return False
-        return bool(start) and any(each.startswith(start) for each in (*self._codes, "benign"))
+        return bool(start) and any(each.startswith(start) for each in (*self._met, "benign"))
 
     def _code(self, label: str, rows: int, source: str) -> int:
         if len(label) > LONGEST_LABEL:
             raise InputError(f"{source}: a label has over {LONGEST_LABEL} characters")
         name, key = tidy(label), class_key(label)
+        self._met.add(key)
         if key in self._benign or _BENIGN.fullmatch(key):
             if key not in {*self._told, "benign", "normal"}:
                 self._renamed.setdefault(key, name)
@@ -109,12 +112,12 @@ class Classes:
     def _refuse_doubtful(self, labels: list[str], source: str) -> None:
         for label in labels:
             key = class_key(label)
-            if _NUMBER.fullmatch(key) and key not in ("0", "1"):
+            if _NUMBER.fullmatch(key) and key not in ("0", "1") and not self._told:
                 raise InputError(
                     f"{source}: the labels {listed(sorted(labels))} do not show which class is "
                     "benign; name it with --benign-label"
                 )
-            if key in self._codes and self._is_unfamiliar(key) and _resembles_benign(key):
+            if key in self._codes and self._is_unfamiliar(key) and resembles_benign(key):
                 raise InputError(
                     f"{source}: the label {label!r} looks like a spelling of {BENIGN}; if it is, "
                     f"pass --benign-label {label!r}, and if not, --benign-label {BENIGN}"
@@ -123,7 +126,7 @@ class Classes:
     def _is_unfamiliar(self, key: str) -> bool:
         if key == "benign" or key in self._attacks or key in _ATTACK_CODES:
             return False
-        return not _ATTACK.search(key) or _resembles_benign(key)
+        return not _ATTACK.search(key) or resembles_benign(key)
 
     def settle(self, account: Account) -> None:
         """Once all is read: refuse a class that may be benign, and note what was assumed."""
@@ -131,7 +134,7 @@ class Classes:
             key for keys in self._by_source.values() if "benign" in keys for key in keys
         }
         for source, keys in self._by_source.items():
-            unsure = self._unfamiliar_names(keys - beside_benign)
+            unsure = self.unfamiliar_names(keys - beside_benign)
             if unsure and len(keys) > 1 and "benign" not in self._told:
                 raise InputError(
                     f"{source}: no label is known to mean benign; if one of {listed(unsure)} does, "
@@ -141,17 +144,20 @@ class Classes:
             account.note(f'rows with an "Attempted" label, counted as benign: {self._attempted:,}')
         if self._renamed:
             account.note(f"labels taken to mean benign: {listed(self._renamed.values())}")
-        if unfamiliar := self._unfamiliar_names(set(self._codes)):
+        if unused := self._told - self._met - {"benign"}:
+            account.note(f"no row has the label given as benign: {listed(sorted(unused))}")
+        if unfamiliar := self.unfamiliar_names(self._codes):
             account.note(
                 f"labels taken to mean attacks: {listed(unfamiliar, most=20)}; "
                 "name any that is benign with --benign-label"
             )
 
-    def _unfamiliar_names(self, keys: set[str]) -> list[str]:
+    def unfamiliar_names(self, keys: Iterable[str]) -> list[str]:
+        """Those classes that count as attacks although their names do not say so."""
         return sorted(self.names[self._codes[key]] for key in keys if self._is_unfamiliar(key))
 
 
-def _resembles_benign(key: str) -> bool:
+def resembles_benign(key: str) -> bool:
     if _NEGATED.search(key):
         return False
     words = ("benign", "normal", "legitimate")

@@ -8,13 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
+import pyarrow as pa
+
 from ..errors import InputError
+from .arrays import from_strings
 from .headings import NSL_KDD, is_known, key
 from .sources import NotATableError
 
 HEAD_BYTES = 1 << 20
-SAMPLE_ROWS = 300
+SAMPLE_ROWS = 200
+_MOST_PROSE_CELLS = 8
 _TITLE_ROWS = 50
+_LONGEST_HEADING = 50
 _DELIMITERS = "\t;|,"  # the comma loses a tie, since it may be a decimal mark
 _CIC_WIDTHS = range(77, 93)
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
@@ -34,7 +39,7 @@ class Row:
 @dataclass(frozen=True)
 class Layout:
     headings: list[str]
-    sample: list[list[str]]  # the first rows that have a cell for each heading
+    sample: pa.Array  # the cells of the first rows, column after column
     start: int  # bytes before the first row
     delimiter: str
     quote: str = '"'
@@ -45,7 +50,8 @@ def split_lines(data: bytes, source: object) -> list[str]:
         raise InputError(f"{source}: is UTF-16 text; save it as UTF-8")
     if b"\0" in data[:4096]:
         raise NotATableError(f"{source}: is not a table (CSV, ARFF or Parquet)")
-    return [line.decode("utf-8-sig", errors="replace") for line in data.splitlines(keepends=True)]
+    lines = data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+    return [line.decode(errors="replace") for line in lines]
 
 
 def split_rows(
@@ -62,7 +68,8 @@ def find_header(lines: list[str], is_heading: Callable[[str], bool]) -> tuple[st
     best = (",", Row([], 0), 0)
     for delimiter in reversed(_DELIMITERS):
         for row in _early_rows(lines, delimiter):
-            known = len({cell for cell in row.cells if cell[:1] > "9" and is_heading(cell)})
+            words = {cell for cell in row.cells if cell[:1] > "9" and len(cell) < _LONGEST_HEADING}
+            known = sum(map(is_heading, words))
             if known > best[2]:
                 best = (delimiter, row, known)
     return best
@@ -95,7 +102,8 @@ def read_layout(head: bytes, source: object) -> Layout:
         any(cells[len(headings) :]) for cells in rows if len(cells) == width
     ):
         headings = (headings + [""] * width)[:width]
-    sample = [cells for cells in rows if len(cells) == len(headings)]
+    columns = zip(*(cells for cells in rows if len(cells) == len(headings)), strict=True)
+    sample = from_strings([cell for column in columns for cell in column])
     start = sum(map(len, head.splitlines(keepends=True)[:skipped]))
     return Layout(headings, sample, start, delimiter, quote)
 
@@ -151,7 +159,8 @@ def _standard_headings(cells: list[str], source: object) -> list[str]:
         return NSL_KDD[: len(cells)]
     is_numeric = all(cell in ("", "?") or _NUMBER.fullmatch(cell) for cell in cells[:-1])
     if len(cells) in _CIC_WIDTHS or not is_numeric or key(cells[-1]) == "benign":
-        raise InputError(
+        # Prose with commas gets here too, and must not stop the reading of its folder.
+        raise (InputError if len(cells) > _MOST_PROSE_CELLS else NotATableError)(
             f"{source}: has no header line; columns are matched by name, so put the headings "
             "back above the first row"
         )

@@ -6,21 +6,18 @@ import pyarrow as pa
 from ..errors import InputError
 from .arrays import is_text, matches, pc, to_numpy, to_strings
 
-# Cells that stand for no value.
-BLANKS = ("", "?", "-", "NA", "N/A", "n/a", "null", "NULL", "None", "#N/A", "#DIV/0!", "#NUM!")
 PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "icmpv6": 58}
 
 _PLAIN = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)"
-_BLANK = "|".join(rf"\Q{blank}\E" for blank in BLANKS)
+_BLANK = r"|\?|-|n/?a|null|none|#n/a|#name\?|#(div/0|num|value|ref)!"  # stands for no value
 _MARKS = {".": r"\.", ",": ","}
 _OTHER = {".": ",", ",": "."}
-_SPACES = r"[ '’\x{a0}\x{202f}\x{2009}]"
 _RESPELLINGS = (
-    (r"^['=\x22 ]+|\x22$", ""),
+    (r"^['=\x22 ]+|\x22$", ""),  # what keeps a cell as text in a spreadsheet
+    (r"[ '’](\d\d\d)", r"\1"),
+    (r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2"),
     ("−", "-"),
     ("∞", "inf"),
-    (rf"(\d){_SPACES}(\d\d\d)", r"\1\2"),
-    (rf"(\d){_SPACES}(\d\d\d)", r"\1\2"),  # again, since neighbouring groups overlap
     ("(?i)^true$", "1"),
     ("(?i)^false$", "0"),
 )
@@ -58,34 +55,47 @@ def to_numbers(
     array: pa.Array, usual_mark: str | None = None, where: str = ""
 ) -> tuple[np.ndarray, np.ndarray]:
     """A column as float64, and which of its cells are not numbers. Those and blanks are NaN."""
-    if not is_text(array) or usual_mark != ",":
-        try:
-            numbers = to_numpy(array.cast(pa.float64(), safe=False), np.float64, np.nan)
-            return numbers, np.zeros(len(array), bool)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            pass
-    encoded = to_strings(array).dictionary_encode()
-    numbers, is_text_cell = _parse(encoded.dictionary, usual_mark, where)
-    rows = to_numpy(encoded.indices, np.int32, -1)
-    return np.append(numbers, np.nan)[rows], np.append(is_text_cell, False)[rows]
+    is_text_cell = np.zeros(len(array), bool)
+    try:
+        _floats(array[:16])  # failing on every cell is slow
+        return _floats(array), is_text_cell
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        array = array if is_text(array) else to_strings(array)
+    numbers, is_plain = _plain_numbers(array)
+    odd = to_strings(array.filter(pc.invert(is_plain))).dictionary_encode()
+    strings = _respelled(odd.dictionary, usual_mark, where)
+    odd_numbers, is_number = _plain_numbers(strings)
+    rows, spellings = to_numpy(pc.invert(is_plain), bool), to_numpy(odd.indices, np.int32)
+    numbers[rows] = odd_numbers[spellings]
+    is_text_cell[rows] = ~(to_numpy(is_number, bool) | matches(strings, _BLANK))[spellings]
+    return numbers, is_text_cell
 
 
-def _parse(strings: pa.Array, usual_mark: str | None, where: str) -> tuple[np.ndarray, np.ndarray]:
-    if not matches(strings, r"[\d.,e+-]*|nan|inf|infinity").all():
-        for pattern, replacement in _RESPELLINGS:
-            strings = pc.replace_substring_regex(strings, pattern, replacement)
+def _floats(array: pa.Array) -> np.ndarray:
+    return to_numpy(array.cast(pa.float64(), safe=False), np.float64, np.nan)
+
+
+def _plain_numbers(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    is_plain = pc.match_substring_regex(cells, f"(?i)^{_PLAIN}$")
+    numbers = np.full(len(cells), np.nan)
+    numbers[to_numpy(is_plain, bool)] = _floats(cells.filter(is_plain))
+    return numbers, is_plain
+
+
+def _respelled(strings: pa.Array, usual_mark: str | None, where: str) -> pa.Array:
+    """Without digit grouping and with a decimal point."""
+    if matches(strings, _grouped(",")).all() and usual_mark == ".":
+        return pc.replace_substring(strings, ",", "")
+    strings = pc.utf8_normalize(strings, "NFKC")
+    for pattern, replacement in _RESPELLINGS:
+        strings = pc.replace_substring_regex(strings, pattern, replacement)
     mark = decimal_mark(strings) or usual_mark
     if mark is None:
         refuse_ambiguous(strings, ",", where)
     separator = _OTHER[mark or "."]
     grouped = pc.match_substring_regex(strings, f"^{_grouped(separator)}$")
     strings = pc.if_else(grouped, pc.replace_substring(strings, separator, ""), strings)
-    strings = pc.replace_substring(strings, ",", ".")
-    plain = pc.match_substring_regex(strings, f"(?i)^{_PLAIN}$")
-    is_number = to_numpy(plain, bool)
-    numbers = np.full(len(strings), np.nan)
-    numbers[is_number] = to_numpy(strings.filter(plain).cast(pa.float64()), np.float64)
-    return numbers, ~is_number & ~matches(strings, _BLANK)
+    return pc.replace_substring(strings, ",", ".")
 
 
 def holds_numbers(sample: pa.Array) -> bool:

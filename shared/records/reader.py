@@ -6,22 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from ..batch import FlowBatch
 from ..errors import InputError
-from ..features import Metering
 from ..files import PathLike
-from .account import CUT_OFF, EMPTY, REPEATED_HEADER, Account, listed
+from .account import CUT_OFF, EMPTY, REPEATED_HEADER, TOTALS, Account, listed
 from .columns import Converted, Converter, is_text_column
+from .discovery import find_tables, settle_dialect
 from .headings import Header
-from .identity import Clock
+from .identity import Clock, fill_times
 from .labels import Classes
-from .sources import NotATableError, find_sources
-from .tables import Job, Table, open_table
+from .tables import Job, Table
+from .times import NO_TIME
 
 _MOST_THREADS = 4
 
@@ -41,13 +40,15 @@ class RecordOptions:
 class Records:
     """Tables whose headers have been read. `batches` reads the rows, as often as it is called."""
 
-    def __init__(self, tables: list[Table], options: RecordOptions, notes: list[str]) -> None:
+    def __init__(self, tables: list[Table], options: RecordOptions, account: Account) -> None:
         self._options = options
         self._tables = tables
         self._headers = [Header(str(each.source), each.headings, options.label) for each in tables]
-        self.account = Account(notes=notes)
-        self.files = [table.source.path for table in tables]  # an archive once for each member
-        self.dialect = self._settle_dialect()
+        self.account = account
+        self.files = [table.source.path for table in tables]  # an archive once per member
+        self.dialect = settle_dialect(
+            self._headers, options.dialect, options.model_dialect, account
+        )
         self.columns = [
             name
             for name in self._headers[0].positions
@@ -98,25 +99,25 @@ class Records:
             present = [name for name in optional if header.find(name) is not None]
             positions = header.require([*required, *present])
             time = positions.get("timestamp")
-            converters.append(
-                Converter(
-                    header,
-                    positions,
-                    texts,
-                    optional=set(present) - set(required),
-                    label=header.label if labels else None,
-                    clock=Clock() if time is None else Clock.of(table.sample(time), self.dialect),
-                    decimal_mark=table.decimal_mark,
-                )
+            converter = Converter(
+                header,
+                positions,
+                texts,
+                optional=set(present) - set(required),
+                label=header.label if labels else None,
+                clock=Clock() if time is None else Clock.of(table.sample(time), self.dialect),
+                decimal_mark=table.decimal_mark and ".",  # the table has swapped a comma for it
             )
+            converters.append(converter.usable(table.sample, self.account))
         return converters
 
     def _parts(self, table: Table, converter: Converter, classes: Classes) -> Iterator[Converted]:
         """The usable rows of one table, with the rest entered in the account."""
         source = table.source
-        positions = {*converter.positions.values(), converter.label} - {None} or {0}
-        jobs = table.jobs([each for each in positions if each is not None], converter.numeric)
+        label = [] if converter.label is None else [converter.label]
+        jobs = table.jobs([*converter.positions.values(), *label], converter.numeric)
         kept, set_aside, unreadable = 0, Counter[str](), Counter[str]()
+        last_time = NO_TIME
         for part, may_be_cut in _in_order(partial(_run, job, converter) for job in jobs):
             if may_be_cut and part.labels and any(map(classes.is_cut_short, part.labels.names)):
                 part = Converted(0, set_aside=Counter({CUT_OFF: 1}))
@@ -125,12 +126,13 @@ class Records:
             unreadable += part.unreadable
             self.account.rows_read += part.size + part.set_aside.total()
             self.account.set_aside += part.set_aside
-            for name in part.left_out:
-                self.account.note(f"{source}: {name} is unreadable or ambiguous, and is left out")
+            if part.size and isinstance(times := part.columns.get("timestamp"), np.ndarray):
+                part.columns["timestamp"] = times = fill_times(times, last_time)
+                last_time = times[-1]
             if part.size:
                 yield part
         source.position = source.size
-        del set_aside[EMPTY], set_aside[REPEATED_HEADER]
+        del set_aside[EMPTY], set_aside[REPEATED_HEADER], set_aside[TOTALS]
         if set_aside.total() > kept:
             reason, rows = set_aside.most_common(1)[0]
             raise InputError(f"{source}: most rows cannot be read ({reason}: {rows:,})")
@@ -141,37 +143,13 @@ class Records:
         for name, cells in unreadable.items():
             self.account.note(f"{source}: rows kept with an unreadable {name}: {cells:,}")
 
-    def _settle_dialect(self) -> str | None:
-        first = self._headers[0]
-        if chosen := self._options.dialect:
-            Metering(chosen)  # refuses an unknown name
-            for header in self._headers:
-                if chosen not in header.dialects:
-                    self.account.note(f"{header.source}: {_looks(header)}, but is read as {chosen}")
-            return chosen
-        possible = first.dialects
-        for header in self._headers:
-            shared = [dialect for dialect in possible if dialect in header.dialects]
-            if not shared and (possible or header.dialects):
-                raise InputError(
-                    f"{header.source} {_looks(header)}, but {first.source} {_looks(first)}; "
-                    "different meters give different values, so use them separately"
-                )
-            if shared != possible:
-                first, possible = header, shared
-        if len(possible) <= 1:
-            return next(iter(possible), None)
-        if self._options.model_dialect in possible:
-            assumed = self._options.model_dialect
-            self.account.note(f"{first.source}: {_looks(first)}, and is read as {assumed}")
-            return assumed
-        raise InputError(f"{first.source}: {_looks(first)}; say which with --dialect")
-
     def _note_differences(self) -> None:
         for header in self._headers:
             if header.repeated:
                 repeated = listed(header.repeated)
                 self.account.note(f"{header.source}: only the first {repeated} column is read")
+            if others := header.other_labels:
+                self.account.note(f"further label columns, not read: {listed(others)}")
             if self.labelled and header.label is None:
                 self.account.note(f"{header.source}: has no label column")
         names = {name: None for header in self._headers for name in header.positions}
@@ -181,34 +159,8 @@ class Records:
 
 def open_records(paths: Sequence[PathLike], options: RecordOptions | None = None) -> Records:
     """Find the tables at `paths` and read their headers."""
-    tables: dict[tuple[Path, str | None], Table] = {}
-    skipped, notes = [], []
-    for path in map(Path, paths):
-        found = 0
-        for source in find_sources(path):
-            try:
-                if not source.may_be_table:
-                    raise NotATableError
-                table = open_table(source)
-            except NotATableError:
-                if source.named:
-                    raise
-                skipped.append(Path(str(source)).name)
-                continue
-            found += 1
-            if tables.setdefault((source.path.resolve(), source.member), table) is not table:
-                notes.append(f"{source}: is given more than once, and read once")
-        if not found:
-            raise InputError(f"{path}: holds no table (CSV, ARFF or Parquet)")
-    if not tables:
-        raise InputError("no records were given")
-    if skipped:
-        notes.append(f"files skipped as not tables: {len(skipped):,} ({listed(skipped)})")
-    return Records(list(tables.values()), options or RecordOptions(), notes)
-
-
-def _looks(header: Header) -> str:
-    return f"has a {' or '.join(header.dialects)} header" if header.dialects else "is not CIC-style"
+    account = Account()
+    return Records(find_tables(paths, account), options or RecordOptions(), account)
 
 
 def _run(job: Job, converter: Converter) -> tuple[Converted, bool]:

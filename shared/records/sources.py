@@ -29,7 +29,14 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_DAMAGE = (OSError, zlib.error, isal_zlib.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE: Any = (
+    OSError,
+    zlib.error,
+    isal_zlib.error,
+    zstd.ZstdError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 _TABLE_SUFFIXES = {"", ".csv", ".tsv", ".txt", ".data", ".arff", ".parquet", ".pq", ".zip"}
 _COMPRESSED_SUFFIXES = {".gz", ".zst", ".zstd", ".bz2", ".xz"}
 
@@ -80,7 +87,7 @@ class Source:
                 # Small steps, since the read that meets a cut loses what it had decoded.
                 step = io.DEFAULT_BUFFER_SIZE * 8 if opener else size
                 while chunk := stream.read1(step):
-                    self.position = stored.tell()
+                    self.position = stored.tell() if stored.seekable() else 0
                     yield chunk
             except EOFError:
                 self.cut_off = True

@@ -22,7 +22,8 @@ _MOMENT = (
     r"[ \x{202f}]?(?:(?P<half>[ap])\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
     r" ?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?)?$"
 )
-_EPOCH = r"\d{1,19}([.,]\d*)?"
+_EPOCH = r"\d{1,19}([.,]\d*)?|\d[.,]\d{8,}e\+?[01]?\d"
+SPREADSHEET_DAYS = r"[345]\d{4}([.,]\d+)?"  # 1982 to 2064 counted from 1900, or seconds?
 _YEAR_5000 = 1e11  # in seconds; a larger count is in a finer unit
 
 
@@ -65,8 +66,9 @@ def _parse(strings: pa.Array, day_first: bool | None) -> Times:
     micros = days * DAY + hour * HOUR + ((minute - offset) * 60 + seconds) * MICROS
     micros += _integers(pc.utf8_rpad(parts["fraction"], 6, "0"))
     micros[~valid] = NO_TIME
-    is_epoch = pc.match_substring_regex(strings, f"^{_EPOCH}$")
+    is_epoch = pc.match_substring_regex(strings, f"^({_EPOCH})$")
     micros[to_numpy(is_epoch, bool)] = _from_epoch(strings.filter(is_epoch))
+    micros[matches(strings, SPREADSHEET_DAYS)] = NO_TIME
     bare = valid & ~has_half & ~matches(parts["utc"], ".+") & ~matches(parts["sign"], ".")
     return Times(micros, ambiguous, bare, shown_order)
 
