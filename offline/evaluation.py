@@ -9,6 +9,7 @@ from ..shared.files import PathLike
 from ..shared.model import Bundle
 from ..shared.records import RecordOptions, Records, open_records
 from .account import DataAccount
+from .fitness import Trial
 from .labels import LabelledRows, source_of
 from .progress import Progress, silent
 from .provenance import was_trained_on
@@ -22,7 +23,8 @@ class Evaluation:
     account: DataAccount
     measured_on: str
     limits: tuple[str, ...]  # what the score says nothing about
-    comparison: str | None = None
+    path: Sequence[Trial] = ()  # a search's best mask of each size, of `account.candidates`
+    baseline: Scores | None = None  # of all candidates on the same rows
 
     def as_json(self) -> dict[str, Any]:
         return self.scores.as_json() | {

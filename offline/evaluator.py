@@ -8,23 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from ..shared.confusion import Confusion
-from .fitness import PERFECT, Fitness, FoldResult
+from .fitness import PERFECT, Fitness, FoldResult, Mask, Trial
 from .learners import Learner
 from .screening import Screen
 from .splitting import Fold
 
-Mask = tuple[int, ...]  # the indices of the chosen features, ascending
-
 _DECIMALS = 12  # differences past these are rounding, and count as ties
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A mask that was scored on all folds. Its figures are optimistic: it was chosen by them."""
-
-    mask: Mask
-    fitness: float
-    error_rate: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,6 +54,17 @@ def false_alarms(scores: Scores) -> str | None:
     )
 
 
+def comparison(result: Evaluation) -> str | None:
+    if result.baseline is None:
+        return None
+    confusion = result.baseline.confusion
+    return (
+        f"With all {len(result.account.candidates)} candidate features, it caught "
+        f"{percent(confusion.detection_rate)} and wrongly flagged "
+        f"{percent(confusion.false_positive_rate)}."
+    )
+
+
 def caveats(result: Evaluation) -> list[str]:
     """What the score does not show."""
     scores, classes = result.scores, result.account.classes

@@ -7,6 +7,17 @@ import numpy as np
 
 from ..shared.confusion import Confusion
 
+Mask = tuple[int, ...]  # the indices of the chosen features, ascending
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A mask that was scored on all folds. Its figures are optimistic: it was chosen by them."""
+
+    mask: Mask
+    fitness: float
+    error_rate: float
+
 
 @dataclass(frozen=True)
 class FoldResult:

@@ -10,8 +10,8 @@ from ..shared.errors import InputError
 from ..shared.features import Metering
 from ..shared.model import PERCENTILES, Bundle, Input, Predictor, Reference, encode
 from .columns import with_categories
-from .evaluator import Evaluator, Mask, Task, Trial
-from .fitness import LogLoss
+from .evaluator import Evaluator, Task
+from .fitness import LogLoss, Mask, Trial
 from .labels import BENIGN_CODE
 from .learners import LEARNERS, Boost
 from .progress import Progress

@@ -49,7 +49,7 @@ def result_lines(result: Evaluation) -> Iterator[str]:
     ]
     yield from _section("Classes", [("", "rows", "flagged", "95% interval"), *classes])
     yield ""
-    yield from filter(None, (findings.false_alarms(scores), result.comparison))
+    yield from filter(None, (findings.false_alarms(scores), findings.comparison(result)))
     yield from findings.caveats(result)
 
 

@@ -14,8 +14,6 @@ from ..shared.records import RecordOptions, Records, open_records
 from . import columns
 from .account import DataAccount
 from .evaluation import Evaluation, account_of
-from .evaluator import Trial
-from .findings import percent
 from .fitting import Fitter, Stream
 from .invariants import looks_scaled, outlasts_timeout
 from .labels import LabelledRows, source_of
@@ -35,8 +33,6 @@ class TrainResult(Evaluation):
 
     tested: Bundle
     split: str
-    path: list[Trial]  # the search's best mask of each size, as indices into the candidates
-    baseline: Scores | None  # of all candidates on the same held-out rows
 
     def as_json(self) -> dict[str, Any]:
         names = self.account.candidates
@@ -104,7 +100,6 @@ def train_on(records: Records, settings: TrainSettings, progress: Progress) -> T
         account=account,
         measured_on=f"{PROTOCOLS[split]}, held out before anything was chosen or fitted",
         limits=_limits(split, settings),
-        comparison=baseline and _comparison(len(candidates), baseline),
         tested=tested,
         split=split,
         path=path,
@@ -179,14 +174,6 @@ def _limits(split: str, settings: TrainSettings) -> tuple[str, ...]:
     if settings.allow_shortcuts:
         limits.append("Shortcuts were allowed: the model may know machines, not attacks.")
     return tuple(limits)
-
-
-def _comparison(n_candidates: int, baseline: Scores) -> str:
-    confusion = baseline.confusion
-    return (
-        f"All {n_candidates} candidate features would catch {percent(confusion.detection_rate)} "
-        f"and wrongly flag {percent(confusion.false_positive_rate)}."
-    )
 
 
 def _weights(sample: Sample, account: DataAccount) -> dict[str, float]:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..evaluator import Evaluator, Mask
+from ..evaluator import Evaluator
+from ..fitness import Mask
 from .sfs import sfs
 
 # Takes the most features that it may choose, which is no more than there are.

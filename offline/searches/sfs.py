@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from ..evaluator import Evaluator, Mask
+from ..evaluator import Evaluator
+from ..fitness import Mask
 
 
 def sfs(evaluator: Evaluator, max_features: int, rng: np.random.Generator) -> Mask:
