@@ -9,6 +9,7 @@ import click
 
 from .. import __version__
 from ..shared.errors import FlowsieveError
+from ..shared.text import printable
 
 COMMANDS = ("watch", "flows", "train", "evaluate", "inspect", "demo")
 
@@ -42,11 +43,6 @@ class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         print(level + printable(record.getMessage()), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Keep names and labels from users' files from steering the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ def flows(
     captures: tuple[str, ...],
     dialect: str,
     labels: str | None,
-    bpf: str | None,
+    filter: str | None,
     flow_timeout: float,
     idle_gap: float,
     max_flows: int,
@@ -44,11 +44,11 @@ def flows(
     from ..shared.captures import Flows
 
     metering = Metering(dialect, flow_timeout, idle_gap)
-    found = Flows(captures, metering, labels=labels, filter=bpf, max_flows=max_flows)
-    source = found.stream.source
+    found = Flows(captures, metering, labels=labels, filter=filter, max_flows=max_flows)
+    source = found.source
     refuse_overlap([*source.paths, labels], [output])
     with (
-        stopping_on_signals(found.stream.stop if source.may_stall else None),
-        reading_progress(lambda: (source.bytes_read, source.total_bytes), shown=output != "-"),
+        stopping_on_signals(source.stop if source.may_stall else None),
+        reading_progress(source.progress, shown=output != "-"),
     ):
         found.write(output)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,22 @@ Command = Callable[..., Any]
 
 DIALECT = click.Choice(list(DIALECTS), case_sensitive=False)
 
+
+class Finite(click.FloatRange):
+    """A range that NaN and infinity are not in."""
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object only.")
 labels = click.option("--labels", metavar="RULES", help="Label flows by the rules in this CSV.")
-bpf = click.option("--filter", "bpf", metavar="BPF", help="Keep only packets that match.")
+bpf = click.option("--filter", metavar="BPF", help="Keep only packets that match.")
 max_flows = click.option(
     "--max-flows",
     type=int,

@@ -3,24 +3,28 @@
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 
 _REFRESH_S = 0.25
 
 
 @contextmanager
 def reading_progress(
-    position: Callable[[], tuple[int, int | None]], shown: bool = True
+    position: Callable[[], tuple[int, int | None]],
+    shown: bool = True,
+    status: Callable[[], str] = str,
 ) -> Iterator[None]:
-    """On a terminal, show how many bytes of how many have been read."""
+    """On a terminal, show a status line, with a bar if the input's size is known."""
     if not (shown and sys.stderr.isatty()):
         yield
         return
     from rich import progress
     from rich.console import Console
 
-    columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+    columns: list[progress.ProgressColumn] = [progress.TextColumn("{task.description}")]
+    if position()[1] is not None:
+        columns += [progress.BarColumn(20), progress.TimeRemainingColumn()]
     bar = progress.Progress(
         *columns,
         console=Console(stderr=True),
@@ -33,7 +37,7 @@ def reading_progress(
     def refresh() -> None:
         while not done.wait(_REFRESH_S):
             read, total = position()
-            bar.update(task, completed=read, total=total, refresh=True)
+            bar.update(task, completed=read, total=total, description=status(), refresh=True)
 
     with bar:
         threading.Thread(target=refresh, daemon=True).start()
@@ -52,7 +56,24 @@ def stopping_on_signals(stop: threading.Event | None) -> Iterator[None]:
             raise KeyboardInterrupt
         stop.set()
 
-    usual = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    with _handling(dict.fromkeys((signal.SIGINT, signal.SIGTERM), handle)):
+        yield
+
+
+def setting_on_signals(**events: threading.Event) -> AbstractContextManager[None]:
+    """Let each named signal set its event, on systems that have that signal."""
+    return _handling(
+        {
+            getattr(signal, name): lambda number, frame, event=event: event.set()
+            for name, event in events.items()
+            if hasattr(signal, name)
+        }
+    )
+
+
+@contextmanager
+def _handling(handlers: Mapping[signal.Signals, Callable[..., None]]) -> Iterator[None]:
+    usual = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield
     finally:

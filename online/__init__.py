@@ -1,1 +1,1 @@
-
+"""Packets or records in, incidents and metrics out."""

@@ -15,12 +15,12 @@ class _End(NamedTuple):
     error: BaseException | None
 
 
-def in_background(items: Iterable[Item], patience: float | None = None) -> Iterator[Item | None]:
-    """Yield the items, and None whenever `patience` seconds pass without one."""
-    ready: queue.Queue[Any] = queue.Queue(_DEPTH)
-    abandoned = threading.Event()
+def in_background(*stages: Iterable[Item], patience: float | None = None) -> Iterator[Item | None]:
+    """Yield the stages' items as they come, and None when `patience` seconds pass without one."""
+    ready: queue.Queue[Any] = queue.Queue(_DEPTH * len(stages))
+    abandoned, running = threading.Event(), len(stages)
 
-    def produce() -> None:
+    def produce(items: Iterable[Item]) -> None:
         try:
             for item in items:
                 ready.put(item)
@@ -31,18 +31,20 @@ def in_background(items: Iterable[Item], patience: float | None = None) -> Itera
             ready.put(_End(error))
 
     # A daemon, because a read from a silent pipe cannot be interrupted.
-    threading.Thread(target=produce, daemon=True).start()
+    for stage in stages:
+        threading.Thread(target=produce, args=(stage,), daemon=True).start()
     try:
-        while True:
+        while running:
             try:
                 item = ready.get(timeout=patience)
             except queue.Empty:
                 item = None
-            if isinstance(item, _End):
-                if item.error:
-                    raise item.error
-                return
-            yield item
+            if not isinstance(item, _End):
+                yield item
+            elif item.error:
+                raise item.error
+            else:
+                running -= 1
     finally:
         abandoned.set()
         with suppress(queue.Empty):

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .batch import Categories
+from .errors import InputError
 from .features import DEFAULT_DIALECT, Metering, features_of
 from .features.dialects import DEFAULT_MAX_FLOWS
 from .files import PathLike
 from .meter import FlowStream, Meter, MeteredBatch
 from .packets import CaptureFiles
-from .writing import Cells, cells_of, open_table
+from .writing import Cells, cells_of, format_of, open_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +43,7 @@ class Flows:
             self._rules = load_rules(labels)
         is_one = isinstance(captures, str) or not isinstance(captures, Sequence)
         source = CaptureFiles([captures] if is_one else captures, self.metering.switches, filter)  # pyright: ignore[reportArgumentType]
+        self.source = source
         self.stream = FlowStream(source, Meter(self.metering, max_flows=max_flows))
         self._features = features_of(self.metering.dialect)
         self._was_read = False
@@ -70,7 +72,11 @@ class Flows:
         """Write the dialect's own columns as CSV, or as Parquet if the name ends that way."""
         dialect = self.metering.switches
         headings = [feature.headings[dialect.name] for feature in self._features]
-        with open_table(path, dialect.clock, json_lines=False) as table:
+        if format_of(path) == "jsonl":  # JSON has no NaN or Infinity
+            raise InputError(
+                f"{path}: flows cannot be written as JSON: name a .csv or .parquet file"
+            )
+        with open_table(path, dialect.clock) as table:
             for batch in self._batches(at_least_one=True):
                 labels = batch.labels or Categories(np.full(len(batch), -1), ())
                 # The placeholder comes last, where the code of a missing label points.
@@ -78,7 +84,7 @@ class Flows:
                 columns = [*self._columns(batch), Categories(labels.codes % len(names), names)]
                 table.write([*headings, dialect.label_heading], columns, len(batch))
             if not self._gave_flows():
-                self.stream.source.raise_problems()  # before an empty table replaces a file
+                self.source.raise_problems()  # before an empty table replaces a file
         self._conclude()
 
     def _gave_flows(self) -> bool:
@@ -100,5 +106,5 @@ class Flows:
         return replace(batch, labels=self._rules.label(batch)) if self._rules else batch
 
     def _conclude(self) -> None:
-        self.stream.report()
-        self.stream.source.raise_problems()
+        self.stream.account().report(quiet_if_empty=bool(self.source.problems))
+        self.source.raise_problems()

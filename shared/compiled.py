@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core import event
+from numba.core import config, event
 
 log = logging.getLogger(__name__)
 
 Record = Any  # one element of a structured array, read and written by attribute in kernels
+RecordArray = Any
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -26,12 +27,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     reference counting, which would otherwise cost more than the per-packet work.
     """
     folder = _cache_folder(Path(function.__code__.co_filename).parent)
-    usual_folder = numba.config.CACHE_DIR  # pyright: ignore[reportAttributeAccessIssue]
-    numba.config.CACHE_DIR = str(folder or "")  # pyright: ignore[reportAttributeAccessIssue]
+    usual_folder = config.CACHE_DIR  # pyright: ignore[reportAttributeAccessIssue]
+    config.CACHE_DIR = str(folder or "")  # pyright: ignore[reportAttributeAccessIssue]
     try:
         return _compile(function, cache=folder is not None, nogil=True)
     finally:
-        numba.config.CACHE_DIR = usual_folder  # pyright: ignore[reportAttributeAccessIssue]
+        config.CACHE_DIR = usual_folder  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -57,10 +58,10 @@ def _cache_folder(package: Path) -> Path | None:
 
 
 def _sources_behind(package: Path) -> list[Path]:
-    """Kernels may use their own package, the top of `shared`, and these few definitions."""
+    """Kernels may use their own package, the top of `shared`, record layouts and dialects."""
     shared = _PACKAGE / "shared"
-    common = [*shared.glob("*.py"), shared / "features/dialects.py", shared / "packets/layout.py"]
-    return sorted({*package.glob("*.py"), *filter(Path.exists, common)})
+    common = [*shared.glob("*.py"), *shared.glob("*/layout.py"), shared / "features/dialects.py"]
+    return sorted({*package.glob("*.py"), *common})
 
 
 @cache

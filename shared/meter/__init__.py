@@ -1,7 +1,8 @@
 """The flow table and the feature arithmetic."""
 
+from .account import PacketAccount
 from .layout import Event
 from .meter import Meter, MeteredBatch
 from .stream import FlowStream
 
-__all__ = ["Event", "FlowStream", "Meter", "MeteredBatch"]
+__all__ = ["Event", "FlowStream", "Meter", "MeteredBatch", "PacketAccount"]

@@ -273,9 +273,7 @@ FORMULAS: dict[str, Formula] = {
     **_figures(
         "active", lambda f: Series(f.rows["busy_periods"], f.rows["active"]), Family.ACTIVITY
     ),
-    **_figures(
-        "idle", lambda f: Series(f.rows["pauses"].astype(np.int64), f.rows["idle"]), Family.ACTIVITY
-    ),
+    **_figures("idle", lambda f: Series(f.rows["pauses"], f.rows["idle"]), Family.ACTIVITY),
     "icmp_code": Formula(lambda f: f.icmp("icmp_code")),
     "icmp_type": Formula(lambda f: f.icmp("icmp_type")),
     "total_tcp_flow_time": Formula(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Record, kernel, step
+from ..compiled import Record, RecordArray, kernel, step
 from ..features.dialects import FlowEnd
 from ..intrinsics import CACHE_LINE, prefetch
 from ..packets.layout import ACK, FIN, RST, SYN, TCP
@@ -28,13 +28,13 @@ _ADD, _CLOSE, _DISCARD = range(3)
 
 
 @kernel
-def hash_packets(packets: np.ndarray, seeds: np.ndarray, hashes: np.ndarray) -> None:
+def hash_packets(packets: RecordArray, seeds: np.ndarray, hashes: np.ndarray) -> None:
     for at in range(len(packets)):
         hashes[at] = hash_ends(packets[at].ends, seeds)
 
 
 @kernel
-def meter_packets(table: Table, packets: np.ndarray, hashes: np.ndarray, is_last: bool) -> int:
+def meter_packets(table: Table, packets: RecordArray, hashes: np.ndarray, is_last: bool) -> int:
     """Return how many packets were taken.
 
     That is fewer than all if the output is full, or if the last packet jumps in time: only the

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..compiled import Record, step
-from ..intrinsics import multiply_wide
+from ..compiled import Record, RecordArray, step
+from ..hashing import fold
 from .layout import Table
 
 
@@ -18,13 +18,7 @@ def hash_ends(ends: Record, seeds: np.ndarray) -> np.uint32:
 
 @step
 def _hash_end(high: np.uint64, low: np.uint64, port: np.uint64, seeds: np.ndarray) -> np.uint64:
-    return _mix(_mix(high ^ seeds[0], low ^ seeds[1]) ^ seeds[2], port ^ seeds[3])
-
-
-@step
-def _mix(left: np.uint64, right: np.uint64) -> np.uint64:
-    high, low = multiply_wide(left, right)
-    return high ^ low
+    return fold(fold(high ^ seeds[0], low ^ seeds[1]) ^ seeds[2], port ^ seeds[3])
 
 
 # These use `&` for `and` because a packet's direction is too random for branches.
@@ -60,7 +54,7 @@ def _same_key(one: Record, other: Record, sorted_key: bool) -> bool:
 
 
 @step
-def home(index: np.ndarray, hashed: int) -> int:
+def home(index: RecordArray, hashed: int) -> int:
     return np.int64(hashed) & (len(index) - 1)  # pyright: ignore[reportReturnType]
 
 
@@ -80,7 +74,7 @@ def find(table: Table, ends: Record, hashed: int) -> int:
 
 
 @step
-def locate(index: np.ndarray, hashed: int, slot: int) -> int:
+def locate(index: RecordArray, hashed: int, slot: int) -> int:
     """The position of an entry that is known to be there."""
     at = home(index, hashed)
     while index[at].slot != slot:
@@ -89,7 +83,7 @@ def locate(index: np.ndarray, hashed: int, slot: int) -> int:
 
 
 @step
-def forget(index: np.ndarray, hashed: int, slot: int) -> None:
+def forget(index: RecordArray, hashed: int, slot: int) -> None:
     """Remove an entry, and move up those that had to step over it."""
     gap = locate(index, hashed, slot)
     at = home(index, gap + 1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compiled import RecordArray
 from ..packets.layout import ENDS, TCP_FLAGS
 
 FORWARD, BACKWARD = 0, 1
@@ -74,7 +75,7 @@ FLOW = np.dtype(
         ("packets", "i8", (2,)),
         ("judged_at", "i8"),  # in the table: the latest time for the next snapshot
         ("slot", "i4"),
-        ("snapshots", "u4"),
+        ("turns", "u4"),  # runs of payload from one side
         ("data_packets", "u4"),
         ("first_payload", "u2"),
         ("first_window", "u2"),
@@ -88,7 +89,8 @@ FLOW = np.dtype(
         ("changed", "?"),  # since the last snapshot
         ("event", "u1"),
         ("least_header", "u1"),
-        ("pauses", "u4"),
+        ("had_snapshot", "?"),
+        ("talker", "u1"),  # the side that last sent payload, plus 1
         ("lengths", SERIES, (2,)),
         # GAPS
         ("gaps", SERIES),
@@ -103,7 +105,7 @@ FLOW = np.dtype(
         ("bulk", BULK, (2,)),
         # ACTIVITY
         ("busy_periods", "i8"),
-        ("unused", "i8"),
+        ("pauses", "i8"),
         ("active", SERIES),
         ("idle", SERIES),
     ],
@@ -154,13 +156,13 @@ STATE = np.dtype(
 class Table(NamedTuple):
     """Slots count from 1: flow 0 is the blank, stub 0 is scratch, and timer 0 heads its queue."""
 
-    state: np.ndarray
-    index: np.ndarray
-    flows: np.ndarray
-    free_flows: np.ndarray  # the slots from position `state.flows` on are free
-    timeouts: np.ndarray
-    reviews: np.ndarray
-    stubs: np.ndarray
-    free_stubs: np.ndarray
-    stub_timeouts: np.ndarray
-    rows: np.ndarray  # the output
+    state: RecordArray
+    index: RecordArray
+    flows: RecordArray
+    free_flows: RecordArray  # the slots from position `state.flows` on are free
+    timeouts: RecordArray
+    reviews: RecordArray
+    stubs: RecordArray
+    free_stubs: RecordArray
+    stub_timeouts: RecordArray
+    rows: RecordArray  # the output

@@ -1,8 +1,6 @@
 """How flows leave the table: time-outs, snapshots and eviction, all on packet time."""
 
-import numpy as np
-
-from ..compiled import Record, kernel, step
+from ..compiled import Record, RecordArray, kernel, step
 from ..features.dialects import MICROS
 from ..intrinsics import CACHE_LINE, prefetch
 from ..packets.layout import ACK, TCP
@@ -29,7 +27,7 @@ def has_room(table: Table) -> bool:
 
 
 @step
-def set_timer(table: Table, timers: np.ndarray, slot: int, due: int) -> None:
+def set_timer(table: Table, timers: RecordArray, slot: int, due: int) -> None:
     state = table.state[0]
     start_timer(timers, slot, due)
     state.next_due = min(state.next_due, due)
@@ -129,7 +127,7 @@ def _time_out_oldest(table: Table) -> None:
 
 
 @step
-def _prefetch_next(table: Table, timers: np.ndarray) -> None:
+def _prefetch_next(table: Table, timers: RecordArray) -> None:
     """The oldest flows have long left the cache."""
     oldest = first_slot(timers)
     prefetch(table.index, home(table.index, table.flows[oldest].origin.hash), 0)
@@ -143,7 +141,7 @@ def _review_oldest(table: Table, at_once: bool) -> None:
     flow = table.flows[slot]
     stop_timer(table.reviews, slot)
     if at_once or state.now - flow.last >= QUIET_AFTER or state.now >= flow.judged_at:
-        flow.snapshots += _put_out(table, slot, Event.SNAPSHOT)
+        flow.had_snapshot |= _put_out(table, slot, Event.SNAPSHOT)
         flow.changed = False
     else:
         start_timer(table.reviews, slot, state.now + REVIEW_EVERY)

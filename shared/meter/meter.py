@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,7 +28,9 @@ _BEFORE_ANY_PACKET = -(1 << 60)
 class MeteredBatch(FlowBatch):
     """Flows and snapshots in the order in which they left the table, with their `FLOW` records."""
 
-    rows: np.ndarray = None  # pyright: ignore[reportAssignmentType]
+    rows: np.ndarray = field(kw_only=True)
+    clock: int = field(kw_only=True)  # every row due before this time has been put out
+    silent: bool = field(default=False, kw_only=True)  # time stands still, so wait for nothing
 
 
 class Meter:
@@ -94,9 +96,12 @@ class Meter:
     def empty_batch(self) -> MeteredBatch:
         return self._batch(self._table.rows[:0])
 
+    def computes(self, features: Iterable[str]) -> bool:
+        return set(features) <= set(self._names)
+
     def _batch(self, rows: np.ndarray) -> MeteredBatch:
         columns = FlowColumns(rows, self.metering.switches, self._names)
-        return MeteredBatch(len(rows), columns, rows=rows)
+        return MeteredBatch(len(rows), columns, rows=rows, clock=int(self._state["now"]))
 
     def advance(self, time: int) -> Iterator[MeteredBatch]:
         """Move the clock without a packet. Only for a source that knows that none was missed."""
@@ -127,11 +132,6 @@ class Meter:
         while not work(self._table):
             yield from self.drain()
         yield from self.drain()
-
-    @property
-    def clock(self) -> int | None:
-        clock = int(self._state["clock"])
-        return None if clock == _BEFORE_ANY_PACKET else clock
 
     @property
     def max_flows(self) -> int:

@@ -37,6 +37,9 @@ def add_packet(flow: Record, packet: Record, side: int, closes: bool, settings: 
     wanted = settings.families
     _observe(flow.lengths[side], flow.packets[side], packet.payload)
     flow.flags_seen[side] |= packet.flags
+    talker = side + 1 if packet.has_data else flow.talker
+    flow.turns += talker != flow.talker
+    flow.talker = talker
     if wanted & _GAPS:
         _add_gaps(flow, packet.time, side)
     if wanted & _FLAGS:

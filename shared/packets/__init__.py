@@ -2,6 +2,6 @@
 
 from .decode import Decoder
 from .layout import PacketBatch
-from .source import CaptureFiles, holds_packets
+from .source import CaptureFiles, PacketSource, holds_packets
 
-__all__ = ["CaptureFiles", "Decoder", "PacketBatch", "holds_packets"]
+__all__ = ["CaptureFiles", "Decoder", "PacketBatch", "PacketSource", "holds_packets"]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import RecordArray, kernel
 from ..errors import InputError
 from ..intrinsics import call_address
 from .capture import Frames
@@ -37,11 +37,11 @@ def libpcap() -> Any:
     return library
 
 
-def compile_filter(expression: str, link: int) -> Program:
+def compile_filter(expression: str, link: int, snap_length: int = LONGEST_FRAME) -> Program:
     """Compile for a file of that link type: only then does libpcap map the file's numbers."""
     library, program = libpcap(), Program()
     with tempfile.NamedTemporaryFile() as empty_capture:
-        empty_capture.write(struct.pack("=IHH8xII", 0xA1B2C3D4, 2, 4, LONGEST_FRAME, link))
+        empty_capture.write(struct.pack("=IHH8xII", 0xA1B2C3D4, 2, 4, snap_length, link))
         empty_capture.flush()
         errors = ctypes.create_string_buffer(_ERROR_BUFFER)
         handle = ctypes.c_void_p(library.pcap_open_offline(empty_capture.name.encode(), errors))
@@ -76,7 +76,9 @@ class Filter:
 
 
 @kernel
-def _mark_rejected(data: np.ndarray, places: np.ndarray, link: int, run: int, program: int) -> None:
+def _mark_rejected(
+    data: np.ndarray, places: RecordArray, link: int, run: int, program: int
+) -> None:
     start = np.int64(data.ctypes.data)
     for place in places:
         if place.link == link and not call_address(

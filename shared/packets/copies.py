@@ -1,8 +1,6 @@
 """Notices a sensor that sees every packet twice, as when both ports of a path are mirrored."""
 
-import numpy as np
-
-from ..compiled import Record, kernel, step
+from ..compiled import Record, RecordArray, kernel, step
 from .layout import PacketBatch
 
 _SAMPLE = 256  # from each batch
@@ -21,7 +19,7 @@ class Copies:
 
 
 @kernel
-def _count_copies(packets: np.ndarray) -> int:
+def _count_copies(packets: RecordArray) -> int:
     copies = 0
     for at in range(len(packets)):
         for earlier in range(max(0, at - _LOOK_BACK), at):

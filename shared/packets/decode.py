@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Record, kernel, step
+from ..compiled import Record, RecordArray, kernel, step
 from ..features import Dialect
 from .copies import Copies
 from .layout import ICMP, ICMPV6, PACKET, TCP, Fate, PacketBatch
@@ -26,7 +26,7 @@ class Decoder:
         self.bytes_seen = 0
         self.copies = Copies()
 
-    def decode(self, data: np.ndarray, frames: np.ndarray) -> PacketBatch:
+    def decode(self, data: np.ndarray, frames: RecordArray) -> PacketBatch:
         packets = np.empty(len(frames), PACKET)
         kept, wire_bytes = _decode_frames(
             data, frames, packets, self._fates, self._padded_to, self._icmp_has_flows
@@ -47,8 +47,8 @@ class Decoder:
 @kernel
 def _decode_frames(
     data: np.ndarray,
-    frames: np.ndarray,
-    packets: np.ndarray,
+    frames: RecordArray,
+    packets: RecordArray,
     fates: np.ndarray,
     padded_to: int,
     icmp_has_flows: bool,

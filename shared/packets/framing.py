@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..compiled import Record, kernel, step
+from ..compiled import Record, RecordArray, kernel, step
 from ..features.dialects import MICROS
 from .wire import ordered16, ordered32
 
@@ -48,7 +48,7 @@ Found = tuple[int, int, Stop]
 def find_pcap_frames(
     data: np.ndarray,
     at: int,
-    frames: np.ndarray,
+    frames: RecordArray,
     big_endian: bool,
     nanoseconds: bool,
     record_header: int,
@@ -82,9 +82,9 @@ def find_pcap_frames(
 def find_pcapng_frames(
     data: np.ndarray,
     at: int,
-    frames: np.ndarray,
+    frames: RecordArray,
     big_endian: bool,
-    interfaces: np.ndarray,
+    interfaces: RecordArray,
     last_time: int,
 ) -> Found:
     count = 0
@@ -117,7 +117,7 @@ def find_pcapng_frames(
 
 @step
 def _read_packet_block(
-    block: np.ndarray, kind: int, big_endian: bool, interfaces: np.ndarray, frame: Record
+    block: np.ndarray, kind: int, big_endian: bool, interfaces: RecordArray, frame: Record
 ) -> Stop:
     """Fill in `frame`. A simple block has no time, and keeps that of the packet before."""
     start = _SIMPLE_DATA if kind == _SIMPLE_PACKET_BLOCK else _PACKET_DATA

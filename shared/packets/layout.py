@@ -40,6 +40,7 @@ PACKET = np.dtype(
         ("flags", "u1"),
         ("icmp_type", "u1"),
         ("icmp_code", "u1"),
+        ("has_data", "?"),  # `payload` may be only padding
     ],
     align=True,
 )

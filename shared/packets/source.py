@@ -2,6 +2,8 @@
 
 import logging
 import os
+import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,14 +14,47 @@ from .capture import BUFFER_BYTES, Capture, Frames
 from .decode import Decoder
 from .layout import PacketBatch
 from .links import describe_link, is_supported
-from .streams import STANDARD_INPUT, CutOff, NotACapture, display_name, is_pipe, open_stream
+from .streams import STANDARD_INPUT, CutOff, NotACapture, Wait, display_name, is_pipe, open_stream
 
 log = logging.getLogger(__name__)
 
 _FIRST_PACKET_BYTES = 4096
 
 
-class CaptureFiles:
+class PacketSource(ABC):
+    """Yields batches of packets, and perhaps times up to which no packet is still to come."""
+
+    may_stall = True
+    is_live = False
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.decoder = Decoder(dialect)
+        self.problems: list[InputError] = []
+        self.stop = threading.Event()
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[PacketBatch | int]: ...
+
+    def start(self) -> None:  # noqa: B027
+        """Begin to collect packets, if they do not wait to be read."""
+
+    def progress(self) -> tuple[int, int | None]:
+        """Bytes read, and how many there are if that is known."""
+        return self.decoder.bytes_seen, None
+
+    def dropped(self) -> dict[str, int]:
+        """Packets that were lost before they could be read, by where."""
+        return {}
+
+    def raise_problems(self) -> None:
+        """Call this once the results are safe."""
+        for problem in self.problems[:-1]:
+            log.error("%s", problem)
+        if self.problems:
+            raise self.problems[-1]
+
+
+class CaptureFiles(PacketSource):
     """Files, folders and pipes, read in the order of their first packets.
 
     A missing file or one that is no capture is refused before anything is read. Damage further
@@ -33,12 +68,11 @@ class CaptureFiles:
         bpf: str | None = None,
         buffer_bytes: int = BUFFER_BYTES,
     ) -> None:
-        self.decoder = Decoder(dialect)
-        self.problems: list[InputError] = []
+        super().__init__(dialect)
         self.paths = _in_time_order([os.fspath(path) for path in paths])
         self.may_stall = any(map(is_pipe, self.paths))
-        self.total_bytes = None if self.may_stall else sum(map(os.path.getsize, self.paths))
-        self.bytes_read = 0
+        self._total_bytes = None if self.may_stall else sum(map(os.path.getsize, self.paths))
+        self._bytes_read = 0
         self._buffer_bytes = buffer_bytes
         self._filter = None
         if bpf:
@@ -48,18 +82,27 @@ class CaptureFiles:
 
     def __iter__(self) -> Iterator[PacketBatch]:
         for path in self.paths:
-            for frames, links in self._frames_of(path):
-                if self._filter:
-                    self._filter.apply(frames, links)
-                yield self.decoder.decode(*frames)
+            if not self.stop.is_set():
+                yield from self._packets_of(path)
 
-    def _frames_of(self, path: str) -> Iterator[tuple[Frames, set[int]]]:
-        name, bytes_before, capture = display_name(path), self.bytes_read, None
+    def progress(self) -> tuple[int, int | None]:
+        return self._bytes_read, self._total_bytes
+
+    def _packets_of(self, path: str, wait: Wait | None = None) -> Iterator[PacketBatch]:
+        for frames, links in self._frames_of(path, wait):
+            if self._filter:
+                self._filter.apply(frames, links)
+            yield self.decoder.decode(*frames)
+            if self.stop.is_set():
+                return
+
+    def _frames_of(self, path: str, wait: Wait | None) -> Iterator[tuple[Frames, set[int]]]:
+        name, bytes_before, capture = display_name(path), self._bytes_read, None
         try:
-            with open_stream(path) as stream:
+            with open_stream(path, wait) as stream:
                 capture = Capture(stream, self._buffer_bytes)
                 for frames in capture:
-                    self.bytes_read = bytes_before + stream.file_position
+                    self._bytes_read = bytes_before + stream.file_position
                     if not any(map(is_supported, capture.links)) and is_pipe(path):
                         break  # a pipe may never end
                     yield frames, capture.links
@@ -79,21 +122,14 @@ class CaptureFiles:
         elif others:
             log.warning("%s; its packets were skipped", message)
 
-    def raise_problems(self) -> None:
-        """Call this once the results are safe."""
-        for problem in self.problems[:-1]:
-            log.error("%s", problem)
-        if self.problems:
-            raise self.problems[-1]
-
 
 def holds_packets(path: PathLike) -> bool:
     """Whether a path is a capture, a pipe, or a folder with a capture in it."""
     path = os.fspath(path)
     if _is_folder(path):
-        return any(map(holds_packets, _files_in(path)))
+        return any(map(holds_packets, files_in(path)))
     try:
-        _first_time(path)
+        first_time(path)
     except NotACapture:
         return False
     return True
@@ -106,7 +142,7 @@ def _in_time_order(paths: list[str]) -> list[str]:
         if _is_folder(path):
             first_times |= _captures_in(path)
         else:
-            first_times[path] = _first_time(path)
+            first_times[path] = first_time(path)
     if any(map(is_pipe, first_times)):
         return list(first_times)
     return sorted(first_times, key=first_times.__getitem__)
@@ -114,9 +150,9 @@ def _in_time_order(paths: list[str]) -> list[str]:
 
 def _captures_in(folder: str) -> dict[str, int]:
     first_times, others = {}, []
-    for path in _files_in(folder):
+    for path in files_in(folder):
         try:
-            first_times[path] = _first_time(path)
+            first_times[path] = first_time(path)
         except NotACapture:
             others.append(os.path.relpath(path, folder))
     if not first_times:
@@ -130,11 +166,12 @@ def _is_folder(path: str) -> bool:
     return path != STANDARD_INPUT and os.path.isdir(path)
 
 
-def _files_in(folder: str) -> list[str]:
+def files_in(folder: str) -> list[str]:
     return sorted(str(path) for path in Path(folder).rglob("[!.]*") if path.is_file())
 
 
-def _first_time(path: str) -> int:
+def first_time(path: str) -> int:
+    """The time of a capture's first packet, or 0 if there is none to see yet."""
     if is_pipe(path):
         return 0
     try:

@@ -4,7 +4,7 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,6 +36,7 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     b"\x28\xb5\x2f\xfd": zstd.open,
     b"\x50\x2a\x4d\x18": zstd.open,  # as `pzstd` begins it
 }
+_READ_ERRORS: Any = (OSError, isal_zlib.error, zstd.ZstdError)
 
 
 class CutOff(Exception):
@@ -97,16 +98,30 @@ class ByteStream:
             yield
         except EOFError as error:
             raise CutOff("the compressed data ends early") from error
-        except (OSError, isal_zlib.error, zstd.ZstdError) as error:
+        except _READ_ERRORS as error:
             raise InputError(f"{self.name}: cannot be read: {error}") from error
 
 
+Wait = Callable[[], bool]  # called at the end of a file; returns whether it may still grow
+
+
+class _Growing(io.FileIO):
+    wait: Wait
+
+    def readinto(self, buffer: Any) -> int:
+        while not (count := super().readinto(buffer)):
+            if not self.wait():
+                return super().readinto(buffer) or 0  # whatever was written meanwhile
+        return count
+
+
 @contextmanager
-def open_stream(path: str) -> Iterator[ByteStream]:
+def open_stream(path: str, wait: Wait | None = None) -> Iterator[ByteStream]:
     is_piped = path == STANDARD_INPUT
     name = display_name(path)
     try:
-        file = io.FileIO(0 if is_piped else path, closefd=not is_piped)
+        file = _Growing(0 if is_piped else path, closefd=not is_piped)
+        file.wait = wait or (lambda: False)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from error
     with file:

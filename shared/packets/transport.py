@@ -29,6 +29,7 @@ def read_ported(
         fate = Fate.OTHER_PROTOCOL
     if fate == Fate.KEPT:
         packet.payload = room + padding - packet.header
+        packet.has_data = room > packet.header
         packet.icmp_type = packet.icmp_code = 0
         packet.ends.protocol = protocol
         packet.ends.src_port = big16(frame, at)
@@ -73,6 +74,7 @@ def read_icmp(frame: np.ndarray, protocol: int, at: int, room: int, packet: Reco
     packet.ends.protocol = protocol
     packet.ends.src_port = packet.ends.dst_port = 0
     packet.header = packet.payload = packet.flags = packet.window = 0
+    packet.has_data = False
     packet.icmp_type, packet.icmp_code = byte(frame, at), byte(frame, at + 1)
     _fingerprint_datagram(frame, at, packet)
     return Fate.KEPT

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..batch import Categories
-from .cells import Cells, Times, template_of
+from .cells import Cells, Times, is_number, template_of
 from .lines import render
 
 
@@ -18,7 +18,7 @@ def _array(cells: Cells, size: int) -> pa.Array:
     # Built from buffers, because `pa.array` imports pandas.
     if isinstance(cells, Times):
         return _array(cells.micros, size).view(pa.timestamp("us", "UTC"))
-    if isinstance(cells, np.ndarray):
+    if is_number(cells):
         values = pa.py_buffer(np.ascontiguousarray(cells))
         return pa.Array.from_buffers(pa.from_numpy_dtype(cells.dtype), size, [None, values])
     text, offsets = render(template_of(cells, "iso", lambda name: name or ""), size)

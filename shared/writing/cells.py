@@ -1,7 +1,7 @@
 """The kinds of column that can be written, and how each reads as text."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ..batch import Categories, FlowBatch
 from ..features import MICROS
 from .lines import Form, Piece, Template
 
-Clock = Literal["12-hour", "am-pm", "iso"]
+Clock = Literal["12-hour", "am-pm", "iso", "eve"]
 
 
 class Times(NamedTuple):
@@ -29,6 +29,10 @@ class FlowIds(NamedTuple):
 
 
 Cells = np.ndarray | Categories | Times | Addresses | FlowIds
+
+
+def is_number(cells: Cells) -> TypeGuard[np.ndarray]:
+    return isinstance(cells, np.ndarray) and cells.dtype.kind != "S"
 
 
 def cells_of(batch: FlowBatch, name: str) -> Cells:
@@ -66,6 +70,8 @@ def template_of(cells: Cells, clock: Clock, escape: Callable[[str | None], str])
                 Piece(Form.ADDRESS if part.ndim == 2 else Form.INTEGER, part) for part in cells
             ]
             return [each for part in parts for each in ("-", part)][1:]
+        case _ if cells.dtype.kind == "S":
+            return [Piece(Form.LETTERS, cells)]
         case _:
             return [Piece(Form.REAL if cells.dtype.kind == "f" else Form.INTEGER, cells)]
 
@@ -88,6 +94,9 @@ def _time(micros: np.ndarray, clock: Clock) -> Template:
         two(day_in_month + 1),
     )
     rest = [":", two(minute), ":", two(second)]
+    if clock == "eve":
+        decimals = [two(fraction // scale % 100) for scale in (10_000, 100, 1)]
+        return [year, "-", month, "-", day, "T", two(hour), *rest, ".", *decimals, "+0000"]
     if clock == "iso":
         return [year, "-", month, "-", day, " ", two(hour), *rest, Piece(Form.FRACTION, fraction)]
     half = [Piece(Form.CHOICE, hour // 12, (" AM", " PM"))] if clock == "am-pm" else []

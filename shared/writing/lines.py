@@ -26,6 +26,7 @@ class Form(IntEnum):
     FRACTION = 3
     ADDRESS = 4
     CHOICE = 5  # the values index `choices`; -1 is the last
+    LETTERS = 6  # an array of ASCII strings
 
 
 class Piece(NamedTuple):
@@ -52,6 +53,14 @@ def render(template: Template, size: int) -> Lines:
         if isinstance(piece, str):
             texts[-1] += piece.encode()
             longest_line += len(piece.encode())
+            continue
+        if piece.form == Form.LETTERS:
+            words = -(-piece.values.itemsize // 8)
+            for word in piece.values.astype(f"S{8 * words}").view("<i8").reshape(size, words).T:
+                steps.append((piece.form, len(texts) - 1, len(cells), 0))
+                texts.append(b"")
+                cells.append(word)
+            longest_line += 8 * words
             continue
         steps.append((piece.form, len(texts) - 1, len(cells), len(piece.choices)))
         choices = [choice.encode(errors="replace") for choice in piece.choices]
@@ -102,6 +111,9 @@ def _render(
                 at = put_fraction(text, at, value)
             elif piece.form == Form.ADDRESS:
                 at = put_address(text, at, value, integers[piece.cell + 1, row])
+            elif piece.form == Form.LETTERS:
+                while value > 0:
+                    at, value = put(text, at, value & 0xFF), value >> 8
             else:
                 at = put_text(at, piece.before + 1 + value % piece.choices)
         offsets[row + 1] = at = put_text(at, len(bounds) - 2)

@@ -1,30 +1,23 @@
 """Table files, in the format that the file's name asks for."""
 
 import json
-import os
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
-
-import numpy as np
+from typing import Any, BinaryIO, Literal, Protocol
 
 from ..batch import Categories
 from ..errors import InputError
-from ..files import PathLike, open_for_writing, replacing
-from .cells import Cells, Clock, template_of
+from ..files import PathLike, naming_errors, replacing
+from .cells import Cells, Clock, is_number, template_of
 from .lines import Piece, render
 
-STANDARD_OUTPUT = "-"
 _ROW_GROUP = 65_536
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class TableWriter(Protocol):
     def write(self, names: Sequence[str], columns: Sequence[Cells], size: int) -> None: ...
-
-    def close(self) -> None: ...
 
 
 def csv_text(text: str | None) -> str:
@@ -33,6 +26,22 @@ def csv_text(text: str | None) -> str:
     if text.startswith(_FORMULA_STARTS):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if any(c in text for c in ',;"\t\r\n') else text
+
+
+def json_members(columns: Mapping[str, Cells]) -> list[Piece | str]:
+    """The template for the inside of a JSON object."""
+    template: list[Piece | str] = []
+    for name, cells in columns.items():
+        quote = "" if is_number(cells) or isinstance(cells, Categories) else '"'
+        template += [
+            ",",
+            json.dumps(name),
+            ":",
+            quote,
+            *template_of(cells, "eve", json.dumps),
+            quote,
+        ]
+    return template[1:]
 
 
 class CsvWriter:
@@ -50,25 +59,15 @@ class CsvWriter:
         self._file.write(render([*template[:-1], "\n"], size).text.data)
         self._file.flush()
 
-    def close(self) -> None:
-        pass
-
 
 class JsonLinesWriter:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
     def write(self, names: Sequence[str], columns: Sequence[Cells], size: int) -> None:
-        template: list[Piece | str] = []
-        for name, cells in zip(names, columns, strict=True):
-            quote = "" if isinstance(cells, np.ndarray | Categories) else '"'
-            value = template_of(cells, "iso", json.dumps)
-            template += [",", json.dumps(name), ":", quote, *value, quote]
-        self._file.write(render(["{", *template[1:], "}\n"], size).text.data)
+        members = json_members(dict(zip(names, columns, strict=True)))
+        self._file.write(render(["{", *members, "}\n"], size).text.data)
         self._file.flush()
-
-    def close(self) -> None:
-        pass
 
 
 class ParquetWriter:
@@ -104,25 +103,22 @@ class ParquetWriter:
             self._writer.close()
 
 
-@contextmanager
-def open_table(
-    path: PathLike, clock: Clock = "iso", *, append: bool = False, json_lines: bool = True
-) -> Iterator[TableWriter]:
-    """A writer whose file appears whole at the end or, with `append`, grows as rows come."""
+def format_of(path: PathLike) -> Literal["csv", "jsonl", "parquet"]:
     suffix = Path(path).suffix.lower()
-    is_parquet, is_json = suffix in (".parquet", ".pq"), suffix in (".json", ".jsonl", ".ndjson")
-    if suffix in (".gz", ".zst", ".zip", ".xlsx", ".tsv") or (is_json and not json_lines):
+    if suffix in (".gz", ".zst", ".zip", ".xlsx", ".tsv"):
         raise InputError(f"{path}: cannot write {suffix} files: name a .csv or .parquet file")
-    if append and is_parquet:
-        raise InputError(f"{path}: Parquet cannot grow as rows come: name a .csv or .jsonl file")
-    with ExitStack() as stack:
-        if os.fspath(path) == STANDARD_OUTPUT:
-            file = sys.stdout.buffer
+    if suffix in (".parquet", ".pq"):
+        return "parquet"
+    return "jsonl" if suffix in (".json", ".jsonl", ".ndjson") else "csv"
+
+
+@contextmanager
+def open_table(path: PathLike, clock: Clock = "iso") -> Iterator[TableWriter]:
+    """A writer whose file appears, whole, at the end."""
+    kind = format_of(path)
+    with naming_errors(path), replacing(path) as file:
+        if kind == "parquet":
+            with closing(ParquetWriter(file)) as writer:
+                yield writer
         else:
-            file = stack.enter_context(open_for_writing(path, "ab") if append else replacing(path))
-        if is_parquet:
-            yield stack.enter_context(closing(ParquetWriter(file)))
-        elif is_json:
-            yield JsonLinesWriter(file)
-        else:
-            yield CsvWriter(file, clock, has_header=append and file.seekable() and file.tell() > 0)
+            yield JsonLinesWriter(file) if kind == "jsonl" else CsvWriter(file, clock)

@@ -1,0 +1,114 @@
+import logging
+from typing import Any
+
+import click
+
+from ..online.settings import WatchSettings
+from . import options
+from .config import load_config
+from .record_options import record_options
+from .terminal import reading_progress, setting_on_signals, stopping_on_signals
+
+log = logging.getLogger(__name__)
+
+_POSITIVE = options.Finite(0, min_open=True)
+
+
+@click.command(context_settings={"auto_envvar_prefix": "FLOWSIEVE"})
+@click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+@click.option("-i", "--interface", metavar="IFACE", help="Capture live (Linux, CAP_NET_RAW).")
+@click.option("--model", metavar="FILE", help="A bundle from `train`. [default: embedded]")
+@click.option("--out", metavar="FILE", help="Append EVE JSON events here. [default: stdout]")
+@click.option("--verdicts", metavar="FILE", help="Each flow's verdict: .csv, .jsonl or .parquet.")
+@click.option("--summary", metavar="FILE", help="Write the totals as JSON at the end.")
+@click.option("--report", metavar="FILE", help="Write an HTML page of the incidents at the end.")
+@options.labels
+@click.option("--feedback", metavar="FILE", help="Late labels by flow id or Community ID.")
+@options.bpf
+@click.option(
+    "--home-net", multiple=True, metavar="CIDR", help="Your networks. [default: private ranges]"
+)
+@click.option(
+    "--sensitivity",
+    type=options.Finite(0.1, 10),
+    default=WatchSettings.sensitivity,
+    show_default=True,
+    metavar="X",
+    help="2 alerts on half the evidence; 0.5 waits for twice as much.",
+)
+@click.option(
+    "--suppress", multiple=True, metavar="RULE", help="Silence, say, src=10.0.0.5,class=scan."
+)
+@click.option("--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics and probes.")
+@click.option(
+    "--accuracy-window",
+    type=_POSITIVE,
+    default=WatchSettings.accuracy_window,
+    show_default=True,
+    metavar="SECONDS",
+    help="What the accuracy metrics cover.",
+)
+@click.option(
+    "--linger",
+    type=options.Finite(0, 86_400),
+    default=WatchSettings.linger,
+    metavar="SECONDS",
+    help="Serve metrics this long after the input ends.",
+)
+@click.option("--flow-events", is_flag=True, help="Add an EVE event for every finished flow.")
+@click.option(
+    "--stats",
+    type=options.Finite(0),
+    metavar="SECONDS",
+    help="Time between EVE stats events; 0 for none. [default: 8 in a service with --out]",
+)
+@click.option("--follow", is_flag=True, help="Keep reading a folder of rotating captures.")
+@click.option("--speed", type=_POSITIVE, metavar="X", help="Replay at X times the recorded pace.")
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 64),
+    default=WatchSettings.workers,
+    metavar="N",
+    help="Share an interface among N workers.",
+)
+@click.option(
+    "--buffer",
+    type=click.IntRange(2, 4095),
+    default=WatchSettings.buffer,
+    show_default=True,
+    metavar="MIB",
+    help="Each worker's capture ring.",
+)
+@options.max_flows
+@record_options
+@click.option(
+    "--config",
+    metavar="FILE",
+    is_eager=True,
+    expose_value=False,
+    callback=load_config,
+    help="Read these options from TOML. FLOWSIEVE_* variables and flags override it.",
+)
+@click.option("--check", is_flag=True, help="Check the settings, model and inputs, then exit.")
+def watch(check: bool, **given: Any) -> None:
+    """Classify flows and raise incidents.
+
+    A SOURCE is a capture, a file of flow records, a folder, or - for a capture on standard input.
+
+    \b
+    Examples:
+      flowsieve watch my.pcap
+      flowsieve watch -i eth0 --out eve.json --metrics 9105
+    """
+    from ..online.service import Service
+
+    service = Service(WatchSettings(**given))
+    if check:
+        log.info("the settings are valid")
+        return
+    with (
+        stopping_on_signals(service.feed.stop),
+        setting_on_signals(SIGHUP=service.reopen_wanted, SIGUSR2=service.reload_wanted),
+        reading_progress(service.feed.progress, status=service.status),
+    ):
+        service.run()

@@ -1,0 +1,123 @@
+"""Puts an incident's record into words: who, against whom, what kind, and why."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from ipaddress import ip_network
+
+import numpy as np
+
+from ...shared.addresses import Address, from_words
+from ...shared.features import MICROS
+from ...shared.model import Bundle
+from ..identity import community_ids
+from . import kinds
+from .explain import drivers, likeliest_class
+from .incident import Hosts, Incident, Network, State
+from .state import Test
+
+_PORTS_SHOWN, _IDS_SHOWN = 10, 5
+_KIND_OF_TEST = {  # the most telling first
+    Test.PORT_SCAN: kinds.PORT_SCAN,
+    Test.SWEEP: kinds.HOST_SWEEP,
+    Test.HOLDING: kinds.SLOW_DOS,
+    Test.LOGINS: kinds.BRUTE_FORCE,
+    Test.REQUESTS: kinds.REQUEST_FLOOD,
+    Test.FLOOD: kinds.FLOOD,
+    Test.GUESSES: kinds.BRUTE_FORCE,
+}
+
+
+def describe(
+    record: np.void,
+    explained: np.ndarray,
+    state: State,
+    time: int,
+    bundle: Bundle,
+    home: Sequence[Network],
+) -> Incident:
+    """`explained` holds the model's inputs for some of the incident's flagged flows."""
+    tests, flows, flagged = Test(int(record["tests"])), int(record["flows"]), int(record["flagged"])
+    samples = record["samples"][: record["sample_count"]]
+    sources, targets = _hosts(record, "sources", "src"), _hosts(record, "targets", "dst")
+    ports = np.flatnonzero(np.unpackbits(record["ports"], bitorder="little"))
+    model_class = likeliest_class(bundle, explained)
+    behaviours = [test for test in _KIND_OF_TEST if test in tests]
+    if Test.SWEEP in tests and targets.count > len(ports):
+        behaviours.sort(key=lambda test: test != Test.SWEEP)
+    kind = _KIND_OF_TEST[behaviours[0]] if behaviours else kinds.kind_of_class(model_class or "")
+    if kind == kinds.FLOOD and 2 * record["failed"] < flows and flagged:
+        kind = kinds.SLOW_DOS if "slow" in (model_class or "").lower() else kinds.REQUEST_FLOOD
+    uses_model = Test.MODEL in tests or 2 * flagged > flows
+    reasons = [_behaviour(test, record, targets.count) for test in behaviours]
+    if uses_model:
+        reasons += [
+            f"the model flagged {flagged:,} of {flows:,} flows",
+            *drivers(bundle, explained),
+        ]
+    ids = community_ids(samples["ends"], samples["icmp_type"], samples["icmp_code"])
+    return Incident(
+        id=hashlib.sha256(b"%d" % samples[0]["id"]).hexdigest()[:12],
+        state=state,
+        time=time,
+        first=int(record["first"]),
+        last=int(record["last"]),
+        kind=kind,
+        model_class=model_class if uses_model else None,
+        sources=sources,
+        targets=targets,
+        direction=_direction(sources, targets, home),
+        protocols=tuple(np.flatnonzero(record["protocols"]).tolist()),
+        port_count=len(ports),
+        ports=tuple(ports[:_PORTS_SHOWN].tolist()),
+        flows=flows,
+        flows_flagged=flagged,
+        packets=int(record["packets"]),
+        rests_on=("behaviour",) * bool(behaviours) + ("model",) * uses_model,
+        reasons=tuple(dict.fromkeys(reasons)),
+        sample=samples[0].copy(),
+        community_ids=tuple(dict.fromkeys(ids.astype(str).tolist()))[:_IDS_SHOWN],
+        model_id=bundle.model_id,
+    )
+
+
+def _behaviour(test: Test, record: np.void, targets: int) -> str:
+    flows, failed, ports = int(record["flows"]), int(record["failed"]), int(record["port_count"])
+    seconds = (record["last"] - record["first"]) / MICROS
+    span = f"{seconds:,.0f} s" if seconds >= 10 else f"{max(seconds, 0.1):.1f} s"
+    if test in (Test.PORT_SCAN, Test.SWEEP):
+        reach = f"{ports:,} ports" if test == Test.PORT_SCAN else f"{targets:,} hosts"
+        return f"{reach} were probed and not used in {span}; {failed / flows:.0%} of tries failed"
+    if test == Test.FLOOD:
+        packets = int(record["packets"])
+        return f"{flows:,} flows of {packets:,} packets came in {span}; {failed / flows:.0%} failed"
+    what = {
+        Test.REQUESTS: "connections made rapid requests that got the very same answer",
+        Test.LOGINS: "short login sessions, each much like the last, came",
+        Test.GUESSES: "slightly different requests got the very same answer",
+        Test.HOLDING: "connections were opened and kept the server waiting",
+    }[test]
+    return f"{flows:,} {what} in {span}"
+
+
+def _hosts(record: np.void, field: str, end: str) -> Hosts:
+    example: Address = from_words(record["ends"][f"{end}_high"], record["ends"][f"{end}_low"])
+    high, low = map(int, record[field]["differing"])
+    host_bits = min((high << 64 | low).bit_length(), example.max_prefixlen)
+    network = ip_network((example, example.max_prefixlen - host_bits), strict=False)
+    estimate = min(_distinct(record[field]["sketch"]), int(record["flows"]), network.num_addresses)
+    return Hosts(example, max(estimate, 2) if host_bits else 1, network)
+
+
+def _distinct(sketch: np.ndarray) -> int:
+    """The HyperLogLog estimate of Flajolet, Fusy, Gandouet and Meunier."""
+    size, empty = len(sketch), int(np.count_nonzero(sketch == 0))
+    estimate = 0.7213 / (1 + 1.079 / size) * size**2 / np.exp2(-sketch.astype(float)).sum()
+    return round(size * math.log(size / empty) if empty and estimate <= 2.5 * size else estimate)
+
+
+def _direction(sources: Hosts, targets: Hosts, home: Sequence[Network]) -> str:
+    from_home, to_home = (any(hosts.example in net for net in home) for hosts in (sources, targets))
+    if from_home:
+        return "internal" if to_home else "outbound"
+    return "inbound" if to_home else "external"

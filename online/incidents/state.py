@@ -1,0 +1,149 @@
+"""The incident stage's state. All of it has a fixed size."""
+
+from enum import IntEnum, IntFlag
+from typing import NamedTuple
+
+import numpy as np
+
+from ...shared.compiled import RecordArray
+from ...shared.packets.layout import ENDS
+from .evidence import EVIDENCE
+
+
+class Test(IntFlag):
+    """The sequential tests. Each adds up evidence about one kind of subject."""
+
+    PORT_SCAN = 1  # by pair
+    SWEEP = 2  # by source and port, within one subnet and overall
+    FLOOD = 4  # by target
+    REQUESTS = 8  # this and the next three: by pair and port
+    LOGINS = 16
+    GUESSES = 32
+    HOLDING = 64
+    MODEL = 128  # by pair
+
+
+PORT_SCAN, SWEEP, FLOOD, REQUESTS, LOGINS, GUESSES, HOLDING, MODEL = map(int, Test)
+SOURCE_TESTS = PORT_SCAN | SWEEP
+TARGET_TESTS = FLOOD | REQUESTS
+PAIR_TESTS = LOGINS | GUESSES | HOLDING | MODEL
+
+
+class Subject(IntEnum):
+    """Whom an incident is about. Each subject has at most one open incident."""
+
+    SOURCE = 1
+    TARGET = 2
+    PAIR = 3
+
+
+MOST_OPEN = 4096
+SAMPLES = 8
+SKETCH_BITS = 10  # distinct hosts are estimated to about 3%
+WAYS = 8
+_BUCKETS = 1 << 15
+_RECENT = 1 << 15
+_COUNTED = 1 << 18
+
+TRACK = np.dtype([("time", "i8"), ("since", "i8"), ("level", "f8")])
+
+UNTRIED, PROBED, USED = range(3)
+# One source's dealings with one port of one target.
+SERVICE = np.dtype(
+    [
+        ("time", "i8"),
+        ("since", "i8"),
+        ("level", "f4"),  # the highest of the next four: what forgetting this would lose
+        ("requests", "f4"),
+        ("logins", "f4"),
+        ("guesses", "f4"),
+        ("holding", "f4"),
+        ("probes", "u4"),
+        ("last_start", "i8"),
+        ("last_interval", "f4"),
+        ("last_bytes", "u4", (2,)),
+        ("contact", "u1"),
+        ("is_polling", "?"),
+    ],
+    align=True,
+)
+
+HOSTS = np.dtype([("differing", "u8", (2,)), ("sketch", "u1", (1 << SKETCH_BITS,))])
+
+INCIDENT = np.dtype(
+    [
+        ("key", "u8"),
+        ("serial", "i8"),
+        ("subject", "i8"),
+        ("tests", "i8"),
+        ("active_at", "i8"),
+        ("first", "i8"),
+        ("last", "i8"),
+        ("flows", "i8"),
+        ("flagged", "i8"),
+        ("failed", "i8"),
+        ("packets", "i8"),
+        ("port_count", "i8"),
+        ("protocols", "u1", (256,)),
+        ("ends", ENDS),  # of the flow that opened it
+        ("sources", HOSTS),
+        ("targets", HOSTS),
+        ("sample_count", "i8"),
+        ("samples", EVIDENCE, (SAMPLES,)),
+        ("explained_count", "i8"),  # flagged flows whose inputs are kept
+        ("ports", "u1", (65536 // 8,)),
+    ],
+    align=True,
+)
+
+RECENT = np.dtype([("report", EVIDENCE), ("suspicion", "i8")], align=True)
+
+STATE = np.dtype(
+    [
+        ("threshold", "f8"),
+        ("opened", "i8"),
+        ("open", "i8"),
+        ("recent", "i8"),
+        ("news", "i8"),  # the slot of an incident that has just opened or changed its kind
+    ]
+)
+
+
+class Book(NamedTuple):
+    state: RecordArray
+    home: np.ndarray  # per network: the high and low words, then their masks
+    track_keys: np.ndarray
+    tracks: RecordArray
+    service_keys: np.ndarray
+    services: RecordArray
+    directory_keys: np.ndarray  # of open incidents, by linear probing
+    directory: np.ndarray
+    incidents: RecordArray  # slots count from 1
+    free_slots: RecordArray
+    explained: np.ndarray  # per incident and sample, the model's inputs
+    recent: RecordArray  # a ring of suspect flows that belong to no incident yet
+    counted: np.ndarray  # digests of (flow, incident), so that a flow joins once
+
+
+def new_book(threshold: float, home: np.ndarray, inputs: int) -> Book:
+    state = np.zeros(1, STATE)
+    state["threshold"] = threshold
+    return Book(
+        state=state,
+        home=home,
+        track_keys=np.zeros(_BUCKETS * WAYS, np.uint64),
+        tracks=np.zeros(_BUCKETS * WAYS, TRACK),
+        service_keys=np.zeros(_BUCKETS * WAYS, np.uint64),
+        services=np.zeros(_BUCKETS * WAYS, SERVICE),
+        directory_keys=np.zeros(4 * MOST_OPEN, np.uint64),
+        directory=np.zeros(4 * MOST_OPEN, np.int32),
+        incidents=np.zeros(MOST_OPEN + 1, INCIDENT),
+        free_slots=np.arange(1, MOST_OPEN + 1),
+        explained=new_explained(inputs),
+        recent=np.zeros(_RECENT, RECENT),
+        counted=np.zeros(_COUNTED, np.uint64),
+    )
+
+
+def new_explained(inputs: int) -> np.ndarray:
+    return np.zeros((MOST_OPEN + 1, SAMPLES, inputs), np.float32)

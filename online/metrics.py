@@ -1,0 +1,167 @@
+"""The Prometheus endpoint, with `/healthz` and `/readyz`. Values are read when scraped."""
+
+import socket
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+from wsgiref.simple_server import WSGIRequestHandler, make_server
+
+from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.exposition import ThreadingWSGIServer
+from prometheus_client.metrics_core import Metric
+from prometheus_client.registry import Collector
+
+from .. import __version__
+from ..shared.errors import InputError
+from ..shared.features import MICROS
+from .incidents.kinds import CLASSES
+from .totals import Histogram
+
+if TYPE_CHECKING:
+    from .service import Service
+
+Values = float | None | Mapping[Any, float]
+
+
+def _family(kind: Any, name: str, meaning: str, values: Values, *labels: str) -> Metric:
+    """`values` is one number, None for no sample, or numbers by their label or tuple of labels."""
+    family = kind(f"flowsieve_{name}", meaning, labels=labels)
+    if not isinstance(values, Mapping):
+        values = {} if values is None else {(): values}
+    for key, value in list(values.items()):
+        family.add_metric(key if isinstance(key, tuple) else (key,), value)
+    return family
+
+
+def counter(name: str, meaning: str, values: Values, *labels: str) -> Metric:
+    return _family(CounterMetricFamily, name, meaning, values, *labels)
+
+
+def gauge(name: str, meaning: str, values: Values, *labels: str) -> Metric:
+    return _family(GaugeMetricFamily, name, meaning, values, *labels)
+
+
+def _histogram(name: str, meaning: str, histogram: Histogram) -> Metric:
+    bounds = [*map(str, histogram.bounds.tolist()), "+Inf"]
+    buckets = list(zip(bounds, histogram.counts.cumsum().tolist(), strict=True))
+    return HistogramMetricFamily(f"flowsieve_{name}", meaning, buckets, histogram.total)
+
+
+class ServiceMetrics(Collector):
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[Metric]:
+        for part in (self._input, self._verdicts, self._incidents, self._model):
+            yield from (family for family in part() if family.samples)
+
+    def _input(self) -> Iterator[Metric]:
+        packets = self._service.feed.packets()
+        counts = packets.counts
+        yield counter("packets", "Packets read.", counts["packets"])
+        yield counter("packet_bytes", "Their length on the wire.", counts["bytes"])
+        yield counter("packets_dropped", "Packets lost unread.", packets.dropped, "reason")
+        yield counter("packets_skipped", "Packets in no flow.", packets.skipped, "reason")
+        yield counter("records_rejected", "Input set aside.", self._service.rejected(), "reason")
+        yield gauge("flows_active", "Flows in the table.", counts["open_flows"])
+        records = max(self._service.totals.flows - packets.ended.total(), 0)
+        ended = {**packets.ended, "record": records}
+        yield counter("flows", "Finished flows, by why they ended.", ended, "reason")
+
+    def _verdicts(self) -> Iterator[Metric]:
+        totals = self._service.totals
+        verdicts = {"attack": totals.flagged, "benign": totals.flows - totals.flagged}
+        yield counter("verdicts", "Final verdicts.", verdicts, "class")
+        ever, recent = totals.confusion, totals.recent_confusion()
+        cells = {
+            ("attack", "attack"): ever.tp,
+            ("attack", "benign"): ever.fn,
+            ("benign", "attack"): ever.fp,
+            ("benign", "benign"): ever.tn,
+        }
+        yield counter(
+            "confusion", "Final verdicts on labelled flows.", cells, "actual", "predicted"
+        )
+        window = f"of flows labelled in the last {totals.window_seconds:g} s."
+        yield gauge("accuracy_ratio", f"Accuracy {window}", recent.accuracy)
+        yield gauge("detection_ratio", f"Detection rate {window}", recent.detection_rate)
+        yield gauge("false_positive_ratio", f"FP / (FP + TN) {window}", recent.false_positive_rate)
+        labelled = {"attack": recent.tp + recent.fn, "benign": recent.fp + recent.tn}
+        yield gauge("labelled_flows", f"Number {window}", labelled, "actual")
+        yield gauge("accuracy_window_seconds", "The window of the ratios.", totals.window_seconds)
+        yield _histogram("inference_duration_seconds", "Scoring time per batch.", totals.inference)
+        yield _histogram("verdict_latency_seconds", "Last packet to verdict.", totals.latency)
+        last = totals.last_flow_time and totals.last_flow_time / MICROS
+        yield gauge("last_flow_timestamp_seconds", "Last packet of the latest flow judged.", last)
+
+    def _incidents(self) -> Iterator[Metric]:
+        service, totals = self._service, self._service.totals
+        for name, meaning, counts in (
+            ("incidents", "Incidents opened.", totals.incidents),
+            ("alerts", "Alert events: openings, updates and closings.", totals.alerts),
+            ("alerts_suppressed", "Incidents withheld by a rule.", totals.suppressed),
+        ):
+            yield counter(name, meaning, {each: counts[each] for each in CLASSES}, "class")
+        yield gauge("incidents_open", "Incidents now open.", service.incidents.open_count)
+        yield counter("output_errors", "Failures of an output.", service.output_errors, "sink")
+
+    def _model(self) -> Iterator[Metric]:
+        bundle, totals = self._service.judge.bundle, self._service.totals
+        yield counter("model_reloads", "Models swapped in.", totals.reloads)
+        yield counter("model_reload_failures", "Models refused.", totals.reload_failures)
+        yield gauge("model_features", "Features that the model reads.", len(bundle.features))
+        identity = {(bundle.model_id, bundle.search, bundle.learner): 1}
+        yield gauge("model_info", "The model.", identity, "model_id", "selector", "classifier")
+        yield gauge("build_info", "The version of flowsieve.", {__version__: 1}, "version")
+
+
+class _QuietHandler(WSGIRequestHandler):
+    timeout = 10
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+def parse_address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and int(port) <= 65535):
+        raise InputError(f"--metrics {text}: give PORT or HOST:PORT")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+@contextmanager
+def serving_metrics(service: "Service", address: str) -> Iterator[tuple[str, int]]:
+    registry = CollectorRegistry()
+    registry.register(ServiceMetrics(service))
+    ProcessCollector(registry=registry)
+    exposition = make_wsgi_app(registry)
+    probes = {"/healthz": service.is_healthy, "/readyz": service.is_ready}
+
+    def application(environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
+        probe = probes.get(environ["PATH_INFO"])
+        if probe is None:
+            return exposition(environ, start_response)
+        status = "200 OK" if probe() else "503 Service Unavailable"
+        start_response(status, [("Content-Type", "text/plain")])
+        return [f"{status}\n".encode()]
+
+    host, port = parse_address(address)
+
+    class Server(ThreadingWSGIServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+        def handle_error(self, request: Any, client_address: Any) -> None:
+            pass  # a client that hangs up is no news
+
+    try:
+        server = make_server(host, port, application, Server, _QuietHandler)
+    except OSError as error:
+        raise InputError(f"--metrics {address}: cannot listen: {error.strerror}") from error
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield host, server.server_port
+        finally:
+            server.shutdown()

@@ -1,0 +1,65 @@
+"""Where events and verdicts go."""
+
+import logging
+import sys
+from collections import Counter
+from contextlib import ExitStack
+from typing import Any
+
+from ...shared.errors import FlowsieveError
+from ...shared.text import printable
+from ..incidents import Incident
+from ..judge import Verdicts
+from ..settings import WatchSettings
+from . import eve
+from .log_file import LogFile
+from .text import notice_lines
+from .verdict_table import VerdictTable
+
+log = logging.getLogger(__name__)
+
+
+class Outputs:
+    """A failed write ends the service: carrying on would lose alerts."""
+
+    def __init__(self, settings: WatchSettings, is_endless: bool, stack: ExitStack) -> None:
+        self.errors = Counter(events=0, verdicts=0)
+        self._is_readable = settings.out is None and sys.stdout.isatty()
+        self._flow_events = settings.flow_events and not self._is_readable
+        self._verdicts = None
+        if settings.verdicts:
+            self._verdicts = VerdictTable(settings.verdicts, is_endless, stack)
+        self._events = LogFile(settings.out or "-")
+        stack.callback(self._events.close)
+
+    def incident(self, incident: Incident) -> None:
+        if self._is_readable:
+            print("\n".join(map(printable, notice_lines(incident))), flush=True)
+        else:
+            self.event(eve.alert_event(incident))
+
+    def event(self, event: dict[str, Any]) -> None:
+        if not self._is_readable:
+            self._events.write(eve.line(event))
+
+    def verdicts(self, verdicts: Verdicts) -> None:
+        if self._verdicts:
+            self._verdicts.write(verdicts)
+        if self._flow_events:
+            for lines in eve.flow_events(verdicts):
+                self._events.write(lines.text.data)
+
+    def sync(self) -> None:
+        """Return once all that was written would outlast a crash."""
+        self._events.sync()
+        if self._verdicts:
+            self._verdicts.sync()
+
+    def reopen(self) -> None:
+        for name, sink in (("events", self._events), ("verdicts", self._verdicts)):
+            try:
+                if sink:
+                    sink.reopen()
+            except FlowsieveError as error:
+                self.errors[name] += 1
+                log.error("%s; still writing to the file that was open", error)

@@ -1,0 +1,211 @@
+"""Events in Suricata's EVE JSON. Our own data stands where its schema allows: in `metadata`."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from ...shared.addresses import from_words
+from ...shared.batch import Categories
+from ...shared.features import MICROS
+from ...shared.meter import Event, MeteredBatch, PacketAccount
+from ...shared.meter.layout import BACKWARD, FORWARD
+from ...shared.packets.layout import ACK, FIN, ICMP, ICMPV6, RST, TCP, TCP_FLAGS, UDP
+from ...shared.writing.cells import Addresses, Times
+from ...shared.writing.lines import Form, Lines, Piece, render
+from ...shared.writing.tables import json_members
+from ..incidents import Incident
+from ..incidents.incident import PROTOCOL_NAMES
+from ..incidents.kinds import FIRST_SIGNATURE_ID
+from ..judge import Verdicts
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_REASONS = {Event.EVICTED: "forced", Event.REUSED: "tcp_reuse"} | dict.fromkeys(
+    (Event.SHUTDOWN, Event.NEW_RECORDING), "shutdown"
+)
+_SIDES = {"toserver": FORWARD, "toclient": BACKWARD}
+
+
+def moment(micros: int) -> datetime:
+    latest = datetime.max.replace(tzinfo=UTC) - _EPOCH
+    return _EPOCH + min(timedelta(microseconds=max(int(micros), 0)), latest)
+
+
+def timestamp(micros: int) -> str:
+    return moment(micros).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
+
+
+def line(event: dict[str, Any]) -> bytes:
+    return json.dumps(event, separators=(",", ":")).encode() + b"\n"
+
+
+def alert_event(incident: Incident) -> dict[str, Any]:
+    """The top level describes the incident's first flow, as it would a rule's match."""
+    sample, kind = incident.sample, incident.kind
+    ends, protocol = sample["ends"], int(sample["ends"]["protocol"])
+    flow: dict[str, Any] = {
+        "src_ip": str(from_words(ends["src_high"], ends["src_low"])),
+        "dest_ip": str(from_words(ends["dst_high"], ends["dst_low"])),
+    }
+    if protocol in (TCP, UDP):
+        flow |= {"src_port": int(ends["src_port"]), "dest_port": int(ends["dst_port"])}
+    icmp = ("icmp_type", "icmp_code") if protocol in (ICMP, ICMPV6) else ()
+    return {
+        "timestamp": timestamp(incident.time),
+        "flow_id": int(sample["id"]),
+        "event_type": "alert",
+        **flow,
+        "proto": PROTOCOL_NAMES.get(protocol, str(protocol)),
+        **{name: int(sample[name]) for name in icmp},
+        "community_id": incident.community_ids[0],
+        "alert": {
+            "action": "allowed",
+            "gid": 1,
+            "signature_id": FIRST_SIGNATURE_ID + kind.number,
+            "rev": 1,
+            "signature": f"FLOWSIEVE {kind.name}",
+            "category": kind.category,
+            "severity": kind.severity,
+            "metadata": _metadata(incident),
+        },
+        "flow": {
+            **{f"pkts_{name}": int(sample["packets"][side]) for name, side in _SIDES.items()},
+            **{f"bytes_{name}": int(sample["bytes"][side]) for name, side in _SIDES.items()},
+            "start": timestamp(sample["start"]),
+            **flow,
+        },
+    }
+
+
+def facts(incident: Incident) -> dict[str, Any]:
+    """An incident as plain data; what is unknown is left out."""
+    technique = incident.kind.technique or (None, None)
+    everything = {
+        "incident_id": incident.id,
+        "incident_state": incident.state,
+        "summary": incident.headline,
+        "kind": incident.kind.name,
+        "class": incident.kind.attack_class,
+        "mitre_technique_id": technique[0],
+        "mitre_technique_name": technique[1],
+        "direction": incident.direction,
+        "sources": incident.sources.range,
+        "source_count": incident.sources.count,
+        "targets": incident.targets.range,
+        "target_count": incident.targets.count,
+        "ports": incident.ports,
+        "port_count": incident.port_count,
+        "first_seen": timestamp(incident.first),
+        "last_seen": timestamp(incident.last),
+        "flows": incident.flows,
+        "flows_flagged": incident.flows_flagged,
+        "packets": incident.packets,
+        "evidence": incident.rests_on,
+        "reasons": incident.reasons,
+        "score": round(float(incident.sample["score"]), 4),
+        "model_class": incident.model_class,
+        "model_id": incident.model_id,
+        "community_ids": incident.community_ids,
+        "capture_filter": incident.capture_filter,
+        "display_filter": incident.display_filter,
+    }
+    return {name: value for name, value in everything.items() if value not in (None, ())}
+
+
+def _metadata(incident: Incident) -> dict[str, list[str]]:
+    return {
+        name: [str(each) for each in (value if isinstance(value, tuple) else [value])]
+        for name, value in facts(incident).items()
+    }
+
+
+def stats_event(
+    now: int, uptime: float, packets: PacketAccount, flows: int, alerts: int, suppressed: int
+) -> dict[str, Any]:
+    counts, drops = packets.counts, packets.dropped.total()
+    return {
+        "timestamp": timestamp(now),
+        "event_type": "stats",
+        "stats": {
+            "uptime": int(uptime),
+            "capture": {"kernel_packets": counts["packets"] + drops, "kernel_drops": drops},
+            "decoder": {
+                "pkts": counts["packets"],
+                "bytes": counts["bytes"],
+                "invalid": packets.skipped["malformed"] + packets.skipped["truncated"],
+            },
+            "flow": {"total": flows + counts["open_flows"], "active": counts["open_flows"]},
+            "detect": {"alert": alerts, "alerts_suppressed": suppressed},
+        },
+    }
+
+
+def flow_events(verdicts: Verdicts) -> Iterator[Lines]:
+    """One event for each finished flow that was metered here, a protocol at a time."""
+    if not isinstance(verdicts.batch, MeteredBatch):
+        return
+    protocols = verdicts.flows["protocol"]
+    for protocol in np.unique(protocols).tolist():
+        chosen = np.flatnonzero(protocols == protocol)
+        rows = verdicts.batch.rows[verdicts.rows[chosen]]
+        yield render(_flow_template(verdicts, chosen, rows, protocol), len(chosen))
+
+
+def _flow_template(
+    verdicts: Verdicts, chosen: np.ndarray, rows: np.ndarray, protocol: int
+) -> list[Piece | str]:
+    flows, start, last = verdicts.flows, rows["origin"]["start"], rows["last"]
+    sent, got = rows["flags_seen"].T
+    if protocol in (TCP, UDP):
+        detail = {"src_port": flows["src_port"][chosen], "dest_port": flows["dst_port"][chosen]}
+    else:
+        detail = {name: rows[name] for name in ("icmp_type", "icmp_code")}
+    answered = rows["packets"][:, BACKWARD] > 0
+    if protocol == TCP:
+        answered = sent & got & ACK != 0
+    state = np.where((sent | got) & (FIN | RST), 2, answered)
+    head = {
+        "timestamp": Times(rows["judged_at"]),
+        "flow_id": verdicts.ids[chosen],
+        "src_ip": Addresses(flows["src_ip"][chosen]),
+        "dest_ip": Addresses(flows["dst_ip"][chosen]),
+        **detail,
+        "community_id": verdicts.community_ids[chosen],
+    }
+    flow = {
+        **{f"pkts_{name}": rows["packets"][:, side] for name, side in _SIDES.items()},
+        **{
+            f"bytes_{name}": rows["lengths"]["total"][:, side].astype(np.int64)
+            for name, side in _SIDES.items()
+        },
+        "start": Times(start),
+        "end": Times(last),
+        "age": last // MICROS - start // MICROS,
+        "state": Categories(state, ("new", "established", "closed")),
+        "reason": Categories(rows["event"], [_REASONS.get(event, "timeout") for event in Event]),
+    }
+    template = [
+        "{",
+        *json_members(head),
+        f',"event_type":"flow","proto":"{PROTOCOL_NAMES[protocol]}"',
+    ]
+    template += [',"flow":{', *json_members(flow), ',"alerted":']
+    template += [Piece(Form.CHOICE, verdicts.flagged[chosen], ("false", "true")), "}"]
+    if protocol == TCP:
+        seen = {"tcp_flags": sent | got, "tcp_flags_ts": sent, "tcp_flags_tc": got}
+        members = json_members({name: Categories(flags, _HEX) for name, flags in seen.items()})
+        template += [',"tcp":{', *members, Piece(Form.CHOICE, sent | got, _FLAG_MEMBERS), "}"]
+    return [*template, "}\n"]
+
+
+_HEX = [f"{flags:02x}" for flags in range(256)]
+_FLAG_MEMBERS = [
+    "".join(
+        f',"{"ecn" if name == "ece" else name}":true'
+        for bit, name in enumerate(TCP_FLAGS)
+        if flags >> bit & 1
+    )
+    for flags in range(256)
+]

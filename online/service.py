@@ -1,0 +1,218 @@
+"""`flowsieve watch`: flows from a feed, through the model and the incident stage, to outputs."""
+
+import json
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any
+
+from ..shared.errors import FlowsieveError, InputError
+from ..shared.files import naming_errors, refuse_overlap, replacing
+from ..shared.model import load_bundle
+from .incidents import Incident, Incidents
+from .incidents.suppress import parse_network, parse_suppression
+from .judge import Judge, Judged
+from .outputs import Outputs, eve
+from .outputs.text import closing_lines
+from .settings import PRIVATE_NETWORKS, WatchSettings
+from .sources import open_feed
+from .totals import Totals
+from .warm_up import warm_up
+
+log = logging.getLogger(__name__)
+
+_STATS_EVERY_S = 8
+_CHORES_EVERY_S = 0.5
+_STUCK_AFTER_S = 120
+
+
+class Service:
+    """Making one checks the settings and the inputs; `run` opens the outputs.
+
+    Other threads and signal handlers may set `feed.stop`, `reload_wanted` and `reopen_wanted`.
+    """
+
+    def __init__(self, settings: WatchSettings) -> None:
+        self.settings = settings
+        bundle = load_bundle(settings.model)
+        rules = None
+        if settings.labels:
+            from ..shared.records import load_rules
+
+            rules = load_rules(settings.labels)
+        self.judge = Judge(bundle, rules)
+        home = [part for each in settings.home_net for part in each.split(",")] or PRIVATE_NETWORKS
+        self.incidents = Incidents(
+            bundle,
+            [parse_network(network, "--home-net") for network in home],
+            settings.sensitivity,
+            [parse_suppression(rule) for rule in settings.suppress],
+        )
+        self.feed = open_feed(settings, bundle)
+        inputs = [*self.feed.files, settings.model, settings.labels, settings.feedback]
+        refuse_overlap(inputs, [settings.out, settings.verdicts, settings.summary, settings.report])
+        if (settings.out or "-") == "-" and "-" in (settings.verdicts, settings.summary):
+            raise InputError("incidents go to standard output too; give them a file with --out")
+        self.totals = Totals(settings.accuracy_window, times_verdicts=bool(settings.metrics))
+        self._feedback = None
+        if settings.feedback:
+            from .feedback import Feedback, FeedbackFile
+
+            self._feedback = Feedback(self.totals, FeedbackFile(settings.feedback), bundle.classes)
+        self.reload_wanted, self.reopen_wanted = threading.Event(), threading.Event()
+        self.output_errors = Counter[str]()
+        self._warned: set[str] = set()
+        self._is_running = False
+        self._began = self._alive_at = self._chores_at = self._stats_at = time.monotonic()
+
+    def run(self) -> dict[str, Any]:
+        """Watch until the input ends or the feed is stopped, and return the summary."""
+        with ExitStack() as serving:
+            if self.settings.metrics:
+                from .metrics import serving_metrics
+
+                host, port = serving.enter_context(serving_metrics(self, self.settings.metrics))
+                log.info(
+                    "metrics at http://%s:%d/metrics", f"[{host}]" if ":" in host else host, port
+                )
+            with ExitStack() as files:
+                summary = self._watch(files)
+            totals = self.totals
+            self.feed.report()
+            count, ranked = totals.incidents.total(), totals.ranked()
+            for line in closing_lines(
+                totals.flows, totals.flagged, totals.confusion, count, ranked
+            ):
+                log.info("%s", line)
+            self.feed.raise_problems()
+            if self.settings.metrics:
+                self.feed.stop.wait(self.settings.linger)
+        return summary
+
+    def _watch(self, files: ExitStack) -> dict[str, Any]:
+        settings = self.settings
+        # Opened first, so that a wrong path is refused before the work and not after it.
+        summary_file = settings.summary and files.enter_context(replacing(settings.summary))
+        report_file = settings.report and files.enter_context(replacing(settings.report))
+        self.outputs = Outputs(settings, self.feed.is_endless, files)
+        self.output_errors = self.outputs.errors
+        if self.feed.is_service:
+            warm_up(self.judge.bundle)
+        self.feed.start(self.judge, self.outputs.sync)
+        self._is_running = True
+        for judged in self.feed.judged(self.judge):
+            if judged is not None:
+                self._take(judged)
+            self._alive_at = time.monotonic()
+            if self._alive_at - self._chores_at >= _CHORES_EVERY_S:
+                self._do_chores()
+        self._tell(self.incidents.close_all())
+        if self._feedback:
+            self._feedback.poll(is_last=True)
+        if not self.totals.flows:
+            self.feed.raise_problems()  # before empty results replace files
+        self._write_stats(is_last=True)
+        summary = self.summary()
+        if summary_file:
+            with naming_errors(str(settings.summary)):
+                summary_file.write(json.dumps(summary, indent=2).encode() + b"\n")
+        if report_file:
+            from .outputs.report import render_report
+
+            with naming_errors(str(settings.report)):
+                report_file.write(render_report(self, summary).encode())
+        return summary
+
+    def _take(self, judged: Judged) -> None:
+        if judged.evidence is not None:
+            self._tell(self.incidents.take(judged.evidence))
+        if judged.verdicts is not None:
+            self.outputs.verdicts(judged.verdicts)
+            if self._feedback:
+                self._feedback.add_verdicts(judged.verdicts)
+        self.totals.add_judged(judged)
+
+    def _tell(self, incidents: Iterable[Incident]) -> None:
+        for incident in incidents:
+            if not incident.suppressed:
+                self.outputs.incident(incident)
+            self.totals.add_incident(incident)
+
+    def _do_chores(self) -> None:
+        self._chores_at = time.monotonic()
+        if self.reopen_wanted.is_set():
+            self.reopen_wanted.clear()
+            self.outputs.reopen()
+        if self.reload_wanted.is_set():
+            self.reload_wanted.clear()
+            self._reload()
+        if self._feedback:
+            self._feedback.poll()
+        self._write_stats()
+        if self.feed.is_endless:
+            for topic, warning in self.feed.packets().warnings().items():
+                if topic not in self._warned:
+                    self._warned.add(topic)
+                    log.warning("%s", warning)
+
+    def _reload(self) -> None:
+        try:
+            bundle = load_bundle(self.settings.model)
+            self.feed.accept(bundle)
+        except FlowsieveError as error:
+            self.totals.reload_failures += 1
+            log.error(
+                "model %s goes on serving; the new one: %s", self.judge.bundle.model_id, error
+            )
+            return
+        self.incidents.use_model(bundle)
+        self.judge.bundle = bundle
+        self.totals.reloads += 1
+        log.info("now serving model %s", bundle.model_id)
+
+    def _write_stats(self, is_last: bool = False) -> None:
+        every, now, totals = self.settings.stats, time.monotonic(), self.totals
+        if every is None:
+            every = _STATS_EVERY_S if self.feed.is_service and self.settings.out else 0
+        if every and (is_last or now - self._stats_at >= every):
+            self._stats_at = now
+            counts = totals.flows, totals.alerts.total(), totals.suppressed.total()
+            wall = time.time_ns() // 1000
+            self.outputs.event(
+                eve.stats_event(wall, now - self._began, self.feed.packets(), *counts)
+            )
+
+    def rejected(self) -> Counter[str]:
+        return self.feed.rejected() + (self._feedback.rejected if self._feedback else Counter())
+
+    def summary(self) -> dict[str, Any]:
+        totals, confusion = self.totals, self.totals.confusion
+        labelled = {"flows_labelled": confusion.total, "confusion": vars(confusion)}
+        return {
+            **self.feed.packets().summary(),
+            "records_rejected": dict(self.rejected()),
+            "flows": totals.flows,
+            "flows_flagged": totals.flagged,
+            "incidents": totals.incidents.total(),
+            "incidents_suppressed": totals.suppressed.total(),
+            **(labelled | confusion.rates() if confusion.total else {}),
+            "model_id": self.judge.bundle.model_id,
+            "top_incidents": [eve.facts(incident) for incident in totals.ranked()],
+        }
+
+    def status(self) -> str:
+        packets = self.feed.packets()
+        lost = f", {packets.dropped.total():,} lost" if packets.dropped.total() else ""
+        return (
+            f"{packets.counts['packets']:,} packets{lost}, {packets.counts['open_flows']:,} open "
+            f"flows, {self.totals.flows:,} finished, {self.totals.incidents.total():,} incidents"
+        )
+
+    def is_healthy(self) -> bool:
+        return not self._is_running or time.monotonic() - self._alive_at < _STUCK_AFTER_S
+
+    def is_ready(self) -> bool:
+        return self._is_running and self.feed.is_ready() and not self.feed.stop.is_set()

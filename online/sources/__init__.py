@@ -1,0 +1,58 @@
+"""Where flows come from. `open_feed` picks the source that the settings name."""
+
+from collections.abc import Sequence
+
+from ...shared.errors import InputError
+from ...shared.features import Metering
+from ...shared.model import Bundle
+from ...shared.packets import CaptureFiles, PacketSource, holds_packets
+from ..settings import WatchSettings
+from .feed import Feed
+from .packets import PacketFeed
+
+__all__ = ["Feed", "open_feed", "open_packet_sources"]
+
+
+def open_feed(settings: WatchSettings, bundle: Bundle) -> Feed:
+    if bool(settings.sources) == bool(settings.interface):
+        raise InputError("name what to watch: captures or records, or else an interface with -i")
+    if settings.workers > 1 and not settings.interface:
+        raise InputError("--workers shares out an interface, and needs -i")
+    if settings.interface or settings.follow or any(map(holds_packets, settings.sources)):
+        metering = bundle.require_packets()
+        if settings.dialect not in (None, metering.dialect):
+            raise InputError(f"packets are metered in the model's dialect, {metering.dialect}")
+        sources, files = open_packet_sources(settings, metering)
+        return PacketFeed(sources, bundle, settings.max_flows, files)
+    if settings.filter or settings.speed:
+        raise InputError(f"{settings.sources[0]}: not a capture, as --filter and --speed need")
+    from .records import RecordFeed
+
+    return RecordFeed(settings, bundle)
+
+
+def open_packet_sources(
+    settings: WatchSettings, metering: Metering
+) -> tuple[Sequence[PacketSource], list[str]]:
+    """One source for each worker, and the files that they read."""
+    dialect, bpf = metering.switches, settings.filter
+    if settings.speed and (settings.interface or settings.follow):
+        raise InputError("--speed paces a replay, not a live source")
+    if settings.interface:
+        from .interface import open_interface
+
+        return open_interface(
+            settings.interface, dialect, bpf, settings.workers, settings.buffer
+        ), []
+    if settings.follow:
+        from .followed import FollowedFolder
+
+        if len(settings.sources) > 1:
+            raise InputError("--follow takes one folder")
+        return [FollowedFolder(settings.sources[0], dialect, bpf)], []
+    files = CaptureFiles(settings.sources, dialect, bpf)
+    if settings.speed:
+        from .paced import Paced
+
+        return [Paced(files, metering, settings.speed)], files.paths
+    return [files], files.paths

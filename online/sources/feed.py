@@ -1,0 +1,52 @@
+"""What the service needs of any source of flows."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from ...shared.meter import PacketAccount
+from ...shared.model import Bundle
+from ..judge import Judge, Judged
+
+
+class Feed(ABC):
+    """A feed that `is_endless` must yield several times a second, if only None."""
+
+    is_endless = False
+    is_service = False  # it is meant to be left running, unlike a pipe or a paced replay
+    files: Sequence[str] = ()  # which no output may overwrite
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+
+    def start(self, judge: Judge, sync_outputs: Callable[[], None]) -> None:  # noqa: B027
+        """Begin to take input. `sync_outputs` makes all that has been yielded durable."""
+
+    def is_ready(self) -> bool:
+        return True
+
+    @abstractmethod
+    def judged(self, judge: Judge) -> Iterator[Judged | None]: ...
+
+    @abstractmethod
+    def accept(self, bundle: Bundle) -> None:
+        """Raise `InputError` if this model cannot take over from the running one."""
+
+    @abstractmethod
+    def progress(self) -> tuple[int, int | None]:
+        """Bytes read, and how many there are if that is known."""
+
+    @abstractmethod
+    def report(self) -> None:
+        """At the end, say what was read and what was skipped."""
+
+    def raise_problems(self) -> None:  # noqa: B027
+        """Raise any fault of the input that was put off until the results were safe."""
+
+    def packets(self) -> PacketAccount:
+        return PacketAccount()
+
+    def rejected(self) -> Counter[str]:
+        """Records and messages that were set aside, by reason."""
+        return Counter()

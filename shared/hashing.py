@@ -1,0 +1,22 @@
+"""A quick, fixed hash for kernels. Not for tables that an outsider could fill with collisions."""
+
+import numpy as np
+
+from .compiled import step
+from .intrinsics import multiply_wide
+
+# The fractions of the golden ratio, of pi and of e: any odd numbers with mixed bits would do.
+_FIRST, _SECOND, _THIRD = np.array(
+    [0x9E3779B97F4A7C15, 0x243F6A8885A308D3, 0xB7E151628AED2A6B], np.uint64
+)
+
+
+@step
+def fold(left: np.uint64, right: np.uint64) -> np.uint64:
+    high, low = multiply_wide(left, right)
+    return high ^ low
+
+
+@step
+def digest(first: int, second: int) -> np.uint64:
+    return fold(fold(np.uint64(first) ^ _FIRST, _THIRD) ^ np.uint64(second), _SECOND)
