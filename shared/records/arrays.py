@@ -29,6 +29,12 @@ def _bits(buffer: pa.Buffer) -> np.ndarray:
     return np.unpackbits(np.frombuffer(buffer, np.uint8), bitorder="little").view(bool)
 
 
+def select(array: pa.Array, chosen: np.ndarray) -> pa.Array:
+    """The cells where `chosen` is true."""
+    bits = pa.py_buffer(np.packbits(chosen, bitorder="little"))
+    return array.filter(pa.Array.from_buffers(pa.bool_(), len(chosen), [None, bits]))
+
+
 def from_strings(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode(errors="replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
@@ -50,11 +56,12 @@ def to_strings(array: pa.Array) -> pa.Array:
         return from_strings([texts[code] for code in categories.codes])
 
 
-def to_categories(array: pa.Array) -> Categories:
+def to_categories(array: pa.Array, lower_case: bool = False) -> Categories:
     """Any column as tidy text. Blank cells are missing."""
     encoded = (array if is_text(array) else array.cast(pa.string())).dictionary_encode()
     codes: dict[str, int] = {}
     texts = map(_tidy, encoded.dictionary.cast(pa.binary()).to_pylist())
+    texts = map(str.lower, texts) if lower_case else texts
     recode = [codes.setdefault(text, len(codes)) if text else MISSING for text in texts]
     indices = to_numpy(encoded.indices.cast(pa.int32()), np.int32, MISSING)
     return Categories(np.array([*recode, MISSING], np.int32)[indices], list(codes))

@@ -11,7 +11,7 @@ from ..batch import Categories, Column
 from ..errors import InputError
 from ..features import FEATURES
 from .account import REPEATED_HEADER, Account
-from .arrays import to_categories
+from .arrays import select, to_categories
 from .headings import Header, is_known, key
 from .identity import Clock, to_addresses
 from .numbers import PROTOCOLS, holds_numbers, to_numbers
@@ -80,7 +80,8 @@ class Converter:
             is_header |= self._heading_rows(result.labels, self.label)
         for name, position in self.positions.items():
             if faults[name].any() and position in self.numeric:
-                is_header |= self._heading_rows(to_categories(arrays[position]), position)
+                cells = to_categories(select(arrays[position], faults[name]))
+                is_header[faults[name]] |= self._heading_rows(cells, position)
         dropped = is_header.copy()
         result.set_aside[REPEATED_HEADER] = int(is_header.sum())
         for name, position in self.positions.items():
@@ -103,7 +104,7 @@ class Converter:
         where = f"{self.header.source}, column {self.header.headings[self.positions[name]]!r}"
         try:
             if name in self.texts:
-                return to_categories(array), np.zeros(len(array), bool)
+                return to_categories(array, lower_case=True), np.zeros(len(array), bool)
             if name in ADDRESSES:
                 return to_addresses(array)
             if name == "timestamp":

@@ -53,9 +53,8 @@ _BOOKKEEPING = re.compile(
 )
 _COPY_MARK = re.compile(r"(\.\d+|_duplicated_\d+)$")
 
-NSL_KDD: list[
-    str
-] = """duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
+NSL_KDD: Sequence[str] = """
+duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
 num_failed_logins logged_in num_compromised root_shell su_attempted num_root num_file_creations
 num_shells num_access_files num_outbound_cmds is_host_login is_guest_login count srv_count
 serror_rate srv_serror_rate rerror_rate srv_rerror_rate same_srv_rate diff_srv_rate

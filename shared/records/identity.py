@@ -67,7 +67,7 @@ def fill_times(micros: np.ndarray, earlier: int) -> np.ndarray:
     if known.all():
         return micros
     first = micros[known.argmax()] if earlier == NO_TIME else earlier
-    return np.concatenate([[first], micros[known]])[np.cumsum(known)]
+    return np.append(first, micros[known])[np.cumsum(known)]
 
 
 def _fits_12_hours(times: Times) -> bool:

@@ -52,7 +52,7 @@ def class_key(label: str) -> str:
 
 
 class Classes:
-    """The classes met so far. A class keeps its code and its first spelling."""
+    """The classes met so far. Each keeps its code, and the model's spelling or else its first."""
 
     def __init__(self, benign_labels: Sequence[str] = (), attacks: Sequence[str] = ()) -> None:
         self.names: list[str] = []
@@ -60,7 +60,7 @@ class Classes:
         self._told = {class_key(label) for label in benign_labels}
         told_codes = any(_NUMBER.fullmatch(each) or each in _ATTACK_CODES for each in self._told)
         self._benign = self._told if told_codes else self._told | _BENIGN_CODES
-        self._attacks = {class_key(name) for name in attacks}
+        self._attacks = {class_key(name): name for name in attacks}
         self._by_source: dict[str, set[str]] = defaultdict(set)
         self._renamed: dict[str, str] = {}
         self._met: set[str] = set()
@@ -105,7 +105,7 @@ class Classes:
                     "name the column of classes with --label"
                 )
             self._codes[key] = len(self.names)
-            self.names.append(name)
+            self.names.append(self._attacks.get(key, name))
         self._by_source[source].add(key)
         return self._codes[key]
 

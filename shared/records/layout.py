@@ -22,6 +22,8 @@ _TITLE_ROWS = 50
 _LONGEST_HEADING = 50
 _DELIMITERS = "\t;|,"  # the comma loses a tie, since it may be a decimal mark
 _CIC_WIDTHS = range(77, 93)
+_NSL_KDD_START = [True, False, False, False, True]  # which of its cells are numbers
+_NO_VALUE = ("", "?", "nan", "na", "n/a")
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", re.IGNORECASE)
 
@@ -155,10 +157,12 @@ def _is_data(row: Row) -> bool:
 
 def _standard_headings(cells: list[str], source: object) -> list[str]:
     """Names for the columns of a table that has no header."""
-    if len(NSL_KDD) - 2 <= len(cells) <= len(NSL_KDD) and key(cells[1]) in ("tcp", "udp", "icmp"):
-        return NSL_KDD[: len(cells)]
-    is_numeric = all(cell in ("", "?") or _NUMBER.fullmatch(cell) for cell in cells[:-1])
-    if len(cells) in _CIC_WIDTHS or not is_numeric or key(cells[-1]) == "benign":
+    if not cells[-1]:  # a delimiter ends the row
+        return [*_standard_headings(cells[:-1], source), ""]
+    is_number = [cell.lower() in _NO_VALUE or bool(_NUMBER.fullmatch(cell)) for cell in cells]
+    if len(NSL_KDD) - 2 <= len(cells) <= len(NSL_KDD) and is_number[:5] == _NSL_KDD_START:
+        return list(NSL_KDD[: len(cells)])
+    if len(cells) in _CIC_WIDTHS or not all(is_number[:-1]) or key(cells[-1]) == "benign":
         # Prose with commas gets here too, and must not stop the reading of its folder.
         raise (InputError if len(cells) > _MOST_PROSE_CELLS else NotATableError)(
             f"{source}: has no header line; columns are matched by name, so put the headings "

@@ -4,13 +4,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from .arrays import is_text, matches, pc, to_numpy, to_strings
+from .arrays import is_text, matches, pc, select, to_numpy, to_strings
 
 PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "icmpv6": 58}
 
 _PLAIN = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)"
 _BLANK = r"|\?|-|n/?a|null|none|#n/a|#name\?|#(div/0|num|value|ref)!"  # stands for no value
-_MARKS = {".": r"\.", ",": ","}
 _OTHER = {".": ",", ",": "."}
 _RESPELLINGS = (
     (r"^['=\x22 ]+|\x22$", ""),  # what keeps a cell as text in a spreadsheet
@@ -25,15 +24,15 @@ _RESPELLINGS = (
 
 def _grouped(separator: str) -> str:
     """A number with `separator` between its thousands."""
-    mark = _MARKS[_OTHER[separator]]
-    return rf"[+-]?[1-9]\d{{0,2}}({_MARKS[separator]}\d{{3}})+({mark}\d*)?"
+    mark = _OTHER.get(separator, ".")
+    return rf"[+-]?[1-9]\d{{0,2}}([{separator}]\d{{3}})+([{mark}]\d*)?"
 
 
 def decimal_mark(strings: pa.Array) -> str | None:
     """The mark that these cells show, if any does: 1,5 and 1.234.567 do, and 1,234 does not."""
     votes = {}
     for mark, other in _OTHER.items():
-        fraction = matches(strings, rf"[+-]?\d*{_MARKS[mark]}\d+(e[+-]?\d+)?")
+        fraction = matches(strings, rf"[+-]?\d*[{mark}]\d+(e[+-]?\d+)?")
         shown = fraction | matches(strings, _grouped(other))
         votes[mark] = np.count_nonzero(shown & ~is_ambiguous(strings, ".,"))
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
@@ -62,12 +61,13 @@ def to_numbers(
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         array = array if is_text(array) else to_strings(array)
     numbers, is_plain = _plain_numbers(array)
-    odd = to_strings(array.filter(pc.invert(is_plain))).dictionary_encode()
+    is_odd = ~is_plain & to_numpy(array.is_valid(), bool)
+    odd = to_strings(select(array, is_odd)).dictionary_encode()
     strings = _respelled(odd.dictionary, usual_mark, where)
     odd_numbers, is_number = _plain_numbers(strings)
-    rows, spellings = to_numpy(pc.invert(is_plain), bool), to_numpy(odd.indices, np.int32)
-    numbers[rows] = odd_numbers[spellings]
-    is_text_cell[rows] = ~(to_numpy(is_number, bool) | matches(strings, _BLANK))[spellings]
+    spellings = to_numpy(odd.indices, np.int32)
+    numbers[is_odd] = odd_numbers[spellings]
+    is_text_cell[is_odd] = ~(is_number | matches(strings, _BLANK))[spellings]
     return numbers, is_text_cell
 
 
@@ -75,17 +75,18 @@ def _floats(array: pa.Array) -> np.ndarray:
     return to_numpy(array.cast(pa.float64(), safe=False), np.float64, np.nan)
 
 
-def _plain_numbers(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    is_plain = pc.match_substring_regex(cells, f"(?i)^{_PLAIN}$")
+def _plain_numbers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    is_plain = matches(cells, _PLAIN)
     numbers = np.full(len(cells), np.nan)
-    numbers[to_numpy(is_plain, bool)] = _floats(cells.filter(is_plain))
+    numbers[is_plain] = _floats(select(cells, is_plain))
     return numbers, is_plain
 
 
 def _respelled(strings: pa.Array, usual_mark: str | None, where: str) -> pa.Array:
     """Without digit grouping and with a decimal point."""
-    if matches(strings, _grouped(",")).all() and usual_mark == ".":
-        return pc.replace_substring(strings, ",", "")
+    for separator in ",\xa0\u202f " if usual_mark == "." else "":
+        if matches(strings, _grouped(separator)).all():  # the only oddity, as is usual
+            return pc.replace_substring(strings, separator, "")
     strings = pc.utf8_normalize(strings, "NFKC")
     for pattern, replacement in _RESPELLINGS:
         strings = pc.replace_substring_regex(strings, pattern, replacement)

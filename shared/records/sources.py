@@ -87,7 +87,7 @@ class Source:
                 # Small steps, since the read that meets a cut loses what it had decoded.
                 step = io.DEFAULT_BUFFER_SIZE * 8 if opener else size
                 while chunk := stream.read1(step):
-                    self.position = stored.tell() if stored.seekable() else 0
+                    self.position = stored.tell() if self.size else 0  # rules may come by pipe
                     yield chunk
             except EOFError:
                 self.cut_off = True

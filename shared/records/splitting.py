@@ -19,6 +19,7 @@ from ..intrinsics import prefetch, trailing_zeros
 from .account import EMPTY, INSIDE_QUOTES, WRONG_WIDTH
 
 _STRIDE = 64  # bytes compared at once
+_LONGEST_QUOTED_ROW = 1 << 16
 _ROWS_AHEAD = 16
 _LF, _CR, _SPACE, _TAB = b"\n\r \t"
 _FILLER = np.isin(np.arange(256), list(b',;|\t "-%\x1a'))  # all that an empty row holds
@@ -133,6 +134,8 @@ def _scan_row(
                     quoted = closed_at == place - 1 or _only_spaces(text, cell_start, place)
             elif quoted:
                 breaks += byte == _LF
+                if cells > state.width or place - start > _LONGEST_QUOTED_ROW:
+                    return 0, place, breaks  # or every stray quote could scan the whole block
             else:
                 bounds[min(cells, spare)] = place
                 return cells, place, breaks

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..features import MICROS
-from .arrays import matches, pc, to_numpy, to_strings
+from .arrays import matches, pc, select, to_numpy, to_strings
 
 NO_TIME = np.iinfo(np.int64).min
 HOUR = 3600 * MICROS
@@ -66,8 +66,8 @@ def _parse(strings: pa.Array, day_first: bool | None) -> Times:
     micros = days * DAY + hour * HOUR + ((minute - offset) * 60 + seconds) * MICROS
     micros += _integers(pc.utf8_rpad(parts["fraction"], 6, "0"))
     micros[~valid] = NO_TIME
-    is_epoch = pc.match_substring_regex(strings, f"^({_EPOCH})$")
-    micros[to_numpy(is_epoch, bool)] = _from_epoch(strings.filter(is_epoch))
+    is_epoch = matches(strings, _EPOCH)
+    micros[is_epoch] = _from_epoch(select(strings, is_epoch))
     micros[matches(strings, SPREADSHEET_DAYS)] = NO_TIME
     bare = valid & ~has_half & ~matches(parts["utc"], ".+") & ~matches(parts["sign"], ".")
     return Times(micros, ambiguous, bare, shown_order)

@@ -154,6 +154,7 @@ def test_nsl_kdd_text_and_arff_are_interchangeable(tmp_path):
     arff = "% made up\n@relation x\n" + attributes + "@data\n" + as_text(rows) + "%\n"
     text, records = read(save(tmp_path, [[*row, "21"] for row in rows], "kdd.txt"))
     assert read(save(tmp_path, arff.replace("http", "'http'"), "kdd.arff"))[0] == text
+    assert read(save(tmp_path, as_text(rows, end=",\n").replace("tcp", "TCP")))[0] == text
     assert (len(records.columns), records.dialect) == (41, None)
     assert (text["service"], text["label"]) == (["http"] * 2, ["BENIGN", "neptune"])
 

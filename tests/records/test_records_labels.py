@@ -51,7 +51,7 @@ def test_benign_label_settles_it(labelled):
 
 def test_attacks_alone_are_read(labelled):
     assert labelled(["DDoS", "PortScan", "anomaly"]) == (["DDoS", "PortScan", "anomaly"], "")
-    assert labelled(["Red", "Blue"], model_classes=("red", "blue")) == (["Red", "Blue"], "")
+    assert labelled(["RED", "blue"], model_classes=("Red", "Blue")) == (["Red", "Blue"], "")
 
 
 @pytest.mark.parametrize("labels", [["Quux"], ["BENIGN", "Quux"]])
