@@ -56,12 +56,12 @@ def train(
     Example:
       flowsieve train CICIDS2017/ -o model.fsm --report model.html
     """
+    wanted = TrainSettings(**chosen)
+    results.require_writable(output, report)
     from ..offline import training
 
-    wanted = TrainSettings(**chosen)
     opened = training.open_for_training(records, wanted)
     refuse_overlap(opened.files, [output, report])
-    results.require_writable(output, report)
     with results.staged_progress() as progress:
         result = training.train_on(opened, wanted, progress)
     training.save_bundle(result.bundle, output)

@@ -9,6 +9,8 @@ from ..shared.confusion import Confusion
 
 Mask = tuple[int, ...]  # the indices of the chosen features, ascending
 
+_LARGEST_LOSS = 50.0  # of one row
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -39,7 +41,7 @@ Fitness = Callable[[FoldResult, int, int], float]  # the result, features chosen
 
 
 def log_losses(margins: np.ndarray, is_attack: np.ndarray) -> np.ndarray:
-    return np.logaddexp(0, np.where(is_attack, -margins, margins))
+    return np.log1p(np.exp(np.where(is_attack, -margins, margins).clip(max=_LARGEST_LOSS)))
 
 
 @dataclass(frozen=True)

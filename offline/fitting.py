@@ -17,7 +17,7 @@ from .learners import LEARNERS, Boost
 from .progress import Progress
 from .sampling import Sample, draw, quotas
 from .searches import SEARCHES
-from .settings import SEARCH_ROWS, SHORTLIST, USUAL_MAX_FEATURES, TrainSettings
+from .settings import USUAL_MAX_FEATURES, TrainSettings
 from .splitting import Fold, Layout
 
 USUAL_THRESHOLD = 0.5
@@ -67,10 +67,10 @@ class Fitter:
             return list(candidates), []
         limit = min(settings.max_features or USUAL_MAX_FEATURES, len(candidates))
         evaluator = Evaluator(
-            self._task(candidates, self._spread(SEARCH_ROWS)),
+            self._task(candidates, self._search_rows()),
             LEARNERS[settings.learner](settings.seed).for_search(),
             LogLoss(),
-            SHORTLIST,
+            settings.approximations,
             on_trial=lambda trial: progress("choosing features", len(trial.mask) / limit),
         )
         mask = SEARCHES[settings.search](evaluator, limit, Stream.SEARCH.rng(settings.seed))
@@ -123,11 +123,12 @@ class Fitter:
         outputs = output_of[labels.codes[rows]]
         return names, Boost(self.settings.seed).fit_classes(matrix[:, rows], outputs)
 
-    def _spread(self, max_rows: int) -> np.ndarray:
-        """At most so many rows, with rare classes whole."""
-        if len(self.sample) <= max_rows:
+    def _search_rows(self) -> np.ndarray:
+        """All rows, or a sample with rare classes whole."""
+        approximations = self.settings.approximations
+        if approximations is None or len(self.sample) <= approximations.rows:
             return np.arange(len(self.sample))
-        limits = quotas(self.sample.class_sizes, max_rows)
+        limits = quotas(self.sample.class_sizes, approximations.rows)
         return draw(self.layout.classes, self.layout.lots, limits)
 
     def _task(self, inputs: Sequence[Input], rows: np.ndarray) -> Task:

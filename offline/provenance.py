@@ -9,18 +9,16 @@ from typing import Any
 from .. import __version__
 from ..shared.model import Bundle
 from .account import DataAccount
-from .settings import SEARCH_ROWS, SHORTLIST, TrainSettings
+from .settings import TrainSettings
 
 
 def provenance(settings: TrainSettings, account: DataAccount) -> dict[str, Any]:
-    searched = settings.search != "none"
     libraries = {library: version(library) for library in ("numpy", "scikit-learn")}
     return {
         "inputs": [_fingerprint(Path(file)) for file in account.files],
         "classes": account.classes,
         "rows_kept": account.rows_kept,
         "settings": asdict(settings),
-        "approximations": {"search_rows": SEARCH_ROWS, "shortlist": SHORTLIST} if searched else {},
         "versions": {"flowsieve": __version__, **libraries},
     }
 

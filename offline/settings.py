@@ -9,8 +9,15 @@ SEARCH_NAMES = ("sfs", "none")
 LEARNER_NAMES = ("boost",)
 SPLIT_NAMES = ("auto", "time", "file", "random")
 USUAL_MAX_FEATURES = 12
-SEARCH_ROWS = 30_000  # the search sees a sample of the training rows
-SHORTLIST = 8  # of the features that a step could add, so many are fitted
+
+
+@dataclass(frozen=True)
+class Approximations:
+    """What a search gives up for speed. Candidates also race: the worse half leave at each fold."""
+
+    rows: int = 30_000  # the search sees a sample of the training rows
+    shortlist: int = 8  # of the features that a step could add, so many are fitted
+    patience: int = 3  # masks grow by so many features past the best one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +32,7 @@ class TrainSettings:
     split: str = "auto"
     max_rows: int = 400_000  # larger inputs are sampled
     baseline: bool = True  # also score all candidate features, for comparison
+    approximations: Approximations | None = Approximations()  # None: an exact search
     flow_timeout: float = Metering.flow_timeout
     idle_gap: float = Metering.idle_gap
     label: str | None = None

@@ -10,6 +10,7 @@ from .sampling import Sample
 
 HELD_OUT_SHARE = 0.2
 ALWAYS_TRAINS = -1
+STRETCHES = 5  # of each class in each fold
 
 PROTOCOLS = {
     "time": "the latest fifth of each class",
@@ -68,28 +69,31 @@ class Layout:
         return Layout(self.classes[rows], self.groups[rows], self.order[rows], self.lots[rows])
 
     def hold_out(self) -> Fold:
-        is_held_out = self._positions(HELD_OUT_SHARE) >= 1 - HELD_OUT_SHARE
-        return np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+        group_of, _, positions = self._place_groups(HELD_OUT_SHARE)
+        return _parted((positions >= 1 - HELD_OUT_SHARE)[group_of])
 
     def folds(self, count: int) -> list[Fold]:
-        """Each fold scores one stretch of every class."""
-        fold_of = np.floor(self._positions(1 / count) * count)
-        folds = [(fold_of != fold, fold_of == fold) for fold in range(count)]
-        return [(np.flatnonzero(fit), np.flatnonzero(test)) for fit, test in folds if test.any()]
+        """Every class is cut into stretches, which are dealt to the folds in turn.
 
-    def delegates(self) -> np.ndarray:
-        """One random row of each group, in the order of the groups."""
-        shuffled = np.argsort(self.lots)
-        return shuffled[np.unique(self.groups[shuffled], return_index=True)[1]]
+        That keeps most of a burst together. One stretch a fold would hide whole days from each
+        fit, and the threshold would be set for a far weaker model than the one that ships.
+        """
+        group_of, classes, positions = self._place_groups(1 / count)
+        scored = positions != ALWAYS_TRAINS
+        stretches = np.floor((classes + positions)[scored] * count * STRETCHES)
+        fold_of = np.full(len(positions), ALWAYS_TRAINS)
+        fold_of[scored] = np.unique(stretches, return_inverse=True)[1] % count
+        return [_parted((fold_of == fold)[group_of]) for fold in np.unique(fold_of[scored])]
 
-    def _positions(self, share: float) -> np.ndarray:
-        """How far through its class each row's group lies, from 0 to 1.
+    def _place_groups(self, share: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's group; each group's class; how far through that class it lies, from 0 to 1.
 
         A group stands where a random member does. Placed by its first member, a common kind of
         flow would never be late, and so never be scored. One too large for a part `ALWAYS_TRAINS`.
         """
         _, group_of, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
-        delegates = self.delegates()
+        shuffled = np.argsort(self.lots)
+        delegates = shuffled[np.unique(group_of[shuffled], return_index=True)[1]]
         classes = self.classes[delegates]
         in_order = np.lexsort((delegates, self.order[delegates]))
         positions = np.full(len(sizes), float(ALWAYS_TRAINS))
@@ -99,4 +103,8 @@ class Layout:
             groups = groups[sizes[groups] <= min(max(1, share * total), total / 2)]
             midpoints = np.cumsum(sizes[groups]) - sizes[groups] / 2
             positions[groups] = midpoints / max(sizes[groups].sum(), 1)
-        return positions[group_of]
+        return group_of, classes, positions
+
+
+def _parted(is_scored: np.ndarray) -> Fold:
+    return np.flatnonzero(~is_scored), np.flatnonzero(is_scored)
