@@ -12,12 +12,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+GIB = 1 << 30
+
 _LAUNCHER = [sys.executable, "-I", "-S", Path(__file__).with_name("launcher.py")]
 _SAMPLE_SECONDS = 0.1
 
 
 class CommandError(Exception):
-    """A command failed or ran out of time, so there is nothing to report but why."""
+    """A command failed or passed a limit, so there is nothing to report but why."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Measurement:
 def measure(
     command: Sequence[object],
     time_limit: float = 3600.0,
+    memory_limit: int = 8 * GIB,
     environment: Mapping[str, str] | None = None,
 ) -> Measurement:
     """Run a command once. `environment` adds to this process's own."""
@@ -46,7 +49,7 @@ def measure(
                 env={**os.environ, **(environment or {})},
                 process_group=0,
             )
-            sampled_peak = _wait(launcher, time_limit)
+            sampled_peak = _wait(launcher, time_limit, memory_limit)
         messages = err.read_text(errors="replace")
         used = json.loads(report.read_text()) if report.exists() else {"exit_code": 127}
         if used["exit_code"]:
@@ -76,7 +79,7 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> st
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _wait(launcher: subprocess.Popen[bytes], time_limit: float) -> int:
+def _wait(launcher: subprocess.Popen[bytes], time_limit: float, memory_limit: int) -> int:
     """The system keeps each process's peak; what several hold at once has to be sampled."""
     deadline, peak = time.monotonic() + time_limit, 0
     try:
@@ -84,6 +87,8 @@ def _wait(launcher: subprocess.Popen[bytes], time_limit: float) -> int:
             if time.monotonic() > deadline:
                 raise CommandError(f"stopped after {time_limit:g} s")
             peak = max(peak, sum(map(_resident_bytes, _descendants(launcher.pid))))
+            if peak > memory_limit:
+                raise CommandError(f"stopped on passing {memory_limit / GIB:g} GiB of memory")
             time.sleep(_SAMPLE_SECONDS)
     finally:
         if launcher.poll() is None:

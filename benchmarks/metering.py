@@ -10,13 +10,15 @@ import click
 
 from flowsieve.shared.errors import InputError
 
-from .measure import CommandError, Measurement, markdown_table, measure, median_run, warm
+from .measure import GIB, CommandError, Measurement, markdown_table, measure, median_run, warm
 from .meters import FLOWSIEVE, METERS, Found, Meter
 from .workloads import CACHE, MILLION, WORKLOADS, Capture, prepare, real_captures_option
 
-_SAMPLE_PACKETS = {"flood": 100_000}  # NFStream's time goes by flows more than by packets
+# NFStream's time goes by flows more than by packets, so where flows are short it gets fewer.
+_SAMPLE_PACKETS = {"flood": 50_000, "stitched": 500_000}
 _USUAL_SAMPLE_PACKETS = MILLION
 _LEAST_SHARE_METERED = 0.98  # meters differ over a few odd packets of real traffic
+_MEMORY_LIMIT = 4 * GIB  # argus would otherwise fill the machine on the flood
 _SHORT_SECONDS, _SHORT_RUNS = 1.5, 5
 _HEADINGS = (
     *("Workload", "Tool", "CPU s", "Wall s", "Peak MiB", "M packets / CPU s", "Flows"),
@@ -60,7 +62,8 @@ class Bench:
     def _run(self, meter: Meter, capture: Capture) -> tuple[Measurement, Found | None]:
         """A run counts only if the tool's own output accounts for the capture's packets."""
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            used = measure(meter.command(capture.path, Path(folder)), self.time_limit)
+            command = meter.command(capture.path, Path(folder))
+            used = measure(command, self.time_limit, _MEMORY_LIMIT)
             found = meter.count(Path(folder)) if meter.count else None
         if found and found.packets < _LEAST_SHARE_METERED * capture.written.packets:
             raise CommandError(

@@ -48,7 +48,7 @@ WORKLOADS = {
     "full-size": Workload(3 * MILLION, framing=Framing(snap_length=None)),
     "pcapng": Workload(20 * MILLION, framing=Framing(pcapng=True)),
     "ipv6": Workload(20 * MILLION, framing=Framing(ipv6=True)),
-    "stitched": Workload(20 * MILLION, traffic=None),
+    "stitched": Workload(10 * MILLION, traffic=None),
     "flood": Workload(10 * MILLION, traffic=_FLOOD),
     "small": Workload(10_000, traffic=Traffic()),
 }

@@ -49,6 +49,8 @@ def test_a_failure_or_an_overrun_gives_no_figure():
         measure([sys.executable, "-c", "exit('broken')"])
     with pytest.raises(CommandError, match="stopped after"):
         measure(["sleep", "60"], time_limit=0.2)
+    with pytest.raises(CommandError, match="GiB of memory"):
+        measure(["sleep", "60"], memory_limit=1)
 
 
 @pytest.mark.parametrize("tool", ["watch", "flows", "argus", "nfpcapd"])
