@@ -92,13 +92,19 @@ def write_peer_model(flows: pa.Table, features: tuple[str, ...], path: Path) -> 
 def time_scoring(flows: pa.Table, model: Path, records: Path) -> list[list[str]]:
     peer = model.with_suffix(".pickle")
     write_peer_model(flows, load_bundle(model).features, peer)
-    warm(records)
-    runs = {
-        "evaluate": measure([FLOWSIEVE, "evaluate", model, records, "--json"]),
-        "watch": measure([FLOWSIEVE, "watch", "--model", model, records]),
-        "pandas + scikit-learn": measure([sys.executable, "-c", _PEER, peer, "all", records]),
-        "the same with `usecols`": measure([sys.executable, "-c", _PEER, peer, "some", records]),
+    commands = {
+        "evaluate": [FLOWSIEVE, "evaluate", "--json", model],
+        "watch": [FLOWSIEVE, "watch", "--model", model],
+        "pandas + scikit-learn": [sys.executable, "-c", _PEER, peer, "all"],
+        "the same with `usecols`": [sys.executable, "-c", _PEER, peer, "some"],
     }
+    start = records.with_name("start.csv")
+    with records.open("rb") as stream:
+        start.write_bytes(b"".join(stream.readlines(1 << 20)))
+    for command in commands.values():
+        measure([*command, start])  # fills the compile cache
+    warm(records)
+    runs = {job: measure([*command, records]) for job, command in commands.items()}
     rows, ours = json.loads(runs["evaluate"].stdout)["rows"], (runs["evaluate"], runs["watch"])
     return [
         [

@@ -78,5 +78,5 @@ def with_categories(each: Input, rows: FlowBatch) -> Input:
     if not isinstance(column, Categories):
         return each
     codes, counts = np.unique(column.codes[column.known], return_counts=True)
-    ranked = sorted(zip(-counts, (column.names[code] for code in codes), strict=True))
+    ranked = sorted(zip(-counts, (str(column.names[code]) for code in codes.tolist()), strict=True))
     return Input(each.name, categories=tuple(name for _, name in ranked))

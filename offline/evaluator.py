@@ -30,8 +30,9 @@ class Task:
         """Fit on one side of a fold, and give the log-odds of the other."""
         fit, test = fold
         weights = None if self.weights is None else self.weights[fit]
-        predictor = learner.fit(self.matrix[np.ix_(mask, fit)], self.is_attack[fit], weights)
-        return predictor.margins(self.matrix[np.ix_(mask, test)])[:, 0]
+        chosen = self.matrix[list(mask)]
+        predictor = learner.fit(chosen[:, fit], self.is_attack[fit], weights)
+        return predictor.margins(chosen[:, test])[:, 0]
 
 
 class Evaluator:

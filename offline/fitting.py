@@ -110,7 +110,7 @@ class Fitter:
 
     def _fit_classes(self, matrix: np.ndarray) -> tuple[tuple[str, ...], Predictor | None]:
         labels, sizes = self.sample.labels, self.sample.class_sizes
-        attacks = [code for code in np.flatnonzero(sizes) if code != BENIGN_CODE]
+        attacks = [code for code in np.flatnonzero(sizes).tolist() if code != BENIGN_CODE]
         attacks.sort(key=lambda code: (-sizes[code], labels.names[code]))
         named = attacks[:_NAMED_CLASSES]
         names = tuple(labels.names[code] for code in named)

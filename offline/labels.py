@@ -28,7 +28,7 @@ class Vocabulary:
 
     def codes(self, column: Categories) -> np.ndarray:
         lookup = np.full(len(column.names) + 1, MISSING, np.int32)
-        for code in np.flatnonzero(np.bincount(column.codes[column.known])):
+        for code in np.flatnonzero(np.bincount(column.codes[column.known])).tolist():
             name = column.names[code]
             if name not in self._codes and len(self._codes) == self._limit:
                 self.overflowed = True

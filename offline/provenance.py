@@ -15,7 +15,7 @@ from .settings import TrainSettings
 def provenance(settings: TrainSettings, account: DataAccount) -> dict[str, Any]:
     libraries = {library: version(library) for library in ("numpy", "scikit-learn")}
     return {
-        "inputs": [_fingerprint(Path(file)) for file in account.files],
+        "inputs": [_fingerprint(Path(file)) for file in dict.fromkeys(account.files)],
         "classes": account.classes,
         "rows_kept": account.rows_kept,
         "settings": asdict(settings),

@@ -56,7 +56,7 @@ class Scores:
         weights = np.array([self._weights.get(name, 1.0) for name in labels.names])
         rows = np.bincount(labels.codes, minlength=len(weights))
         flagged = np.bincount(labels.codes[scores > threshold], minlength=len(weights))
-        for code in np.flatnonzero(rows):
+        for code in np.flatnonzero(rows).tolist():
             tally = self._classes.setdefault(labels.names[code], ClassScore(float(weights[code])))
             tally.rows += int(rows[code])
             tally.flagged += int(flagged[code])

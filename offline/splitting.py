@@ -10,7 +10,7 @@ from .sampling import Sample
 
 HELD_OUT_SHARE = 0.2
 ALWAYS_TRAINS = -1
-STRETCHES = 5  # of each class in each fold
+_STRETCHES = 5  # of each class in each fold
 
 PROTOCOLS = {
     "time": "the latest fifth of each class",
@@ -80,7 +80,7 @@ class Layout:
         """
         group_of, classes, positions = self._place_groups(1 / count)
         scored = positions != ALWAYS_TRAINS
-        stretches = np.floor((classes + positions)[scored] * count * STRETCHES)
+        stretches = np.floor((classes + positions)[scored] * count * _STRETCHES)
         fold_of = np.full(len(positions), ALWAYS_TRAINS)
         fold_of[scored] = np.unique(stretches, return_inverse=True)[1] % count
         return [_parted((fold_of == fold)[group_of]) for fold in np.unique(fold_of[scored])]

@@ -14,7 +14,8 @@ from ..shared.records import RecordOptions, Records, open_records
 from . import columns
 from .account import DataAccount
 from .evaluation import Evaluation, account_of
-from .fitting import Fitter, Stream
+from .findings import percent
+from .fitting import USUAL_THRESHOLD, Fitter, Stream
 from .invariants import looks_scaled, outlasts_timeout
 from .labels import LabelledRows, source_of
 from .progress import Progress, silent
@@ -99,7 +100,7 @@ def train_on(records: Records, settings: TrainSettings, progress: Progress) -> T
         scores=scores,
         account=account,
         measured_on=f"{PROTOCOLS[split]}, held out before anything was chosen or fitted",
-        limits=_limits(split, settings),
+        limits=_limits(split, settings, recipe.threshold),
         tested=tested,
         split=split,
         path=path,
@@ -164,7 +165,7 @@ def _require_both_kinds(classes: dict[str, int], source: str) -> None:
         )
 
 
-def _limits(split: str, settings: TrainSettings) -> tuple[str, ...]:
+def _limits(split: str, settings: TrainSettings, threshold: float) -> tuple[str, ...]:
     limits = [
         "The held-out rows come from the same network and attack tools as the training rows. "
         "On another network, expect fewer detections and more false alarms."
@@ -173,6 +174,11 @@ def _limits(split: str, settings: TrainSettings) -> tuple[str, ...]:
         limits.append("A random split puts flows of one burst on both sides, which flatters.")
     if settings.allow_shortcuts:
         limits.append("Shortcuts were allowed: the model may know machines, not attacks.")
+    if threshold > USUAL_THRESHOLD:
+        limits.append(
+            f"The threshold was raised to {threshold:.4g}, so that cross-validation flags at most "
+            f"{percent(settings.max_fpr)} of benign rows. A higher --max-fpr catches more attacks."
+        )
     return tuple(limits)
 
 
