@@ -1,5 +1,6 @@
 """The command group, and the one place where errors become messages and exit codes."""
 
+import gc
 import logging
 import os
 import sys
@@ -50,6 +51,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     log.addHandler(_Messages())
     log.setLevel(logging.INFO)
+    gc.set_threshold(100_000)  # importing makes many objects, and none is garbage
     try:
         flowsieve(prog_name="flowsieve")
     except FlowsieveError as error:
@@ -58,3 +60,5 @@ def main() -> None:
     except OSError as error:
         log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
         sys.exit(FlowsieveError.exit_code)
+    finally:
+        gc.freeze()  # spares the collections at exit

@@ -58,8 +58,8 @@ class Verdicts:
     def community_ids(self) -> np.ndarray:
         if self.ends is None or not all(name in self.flows for name in IDENTITY[:-1]):
             return np.zeros(len(self), "S30")
-        icmp = (small_numbers(self.flows, name) for name in ("icmp_type", "icmp_code"))
-        return community_ids(self.ends, *icmp)
+        types, codes = (small_numbers(self.flows, name) for name in ("icmp_type", "icmp_code"))
+        return community_ids(self.ends, types, codes)
 
     @cached_property
     def classes(self) -> Categories:

@@ -7,17 +7,28 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numba
 from numba.core import config, event
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 log = logging.getLogger(__name__)
 
 Record = Any  # one element of a structured array, read and written by attribute in kernels
 RecordArray = Any
 
+_OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parents[1]
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code without first setting up the compiler, which is half of start-up."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,22 +38,25 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     reference counting, which would otherwise cost more than the per-packet work.
     """
     folder = _cache_folder(Path(function.__code__.co_filename).parent)
-    usual_folder = config.CACHE_DIR  # pyright: ignore[reportAttributeAccessIssue]
-    config.CACHE_DIR = str(folder or "")  # pyright: ignore[reportAttributeAccessIssue]
+    settings: Any = config
+    usual_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(folder or "")
     try:
-        return _compile(function, cache=folder is not None, nogil=True)
+        compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+        if folder:
+            compiled._cache = _QuickCache(function)
+        return compiled
     finally:
-        config.CACHE_DIR = usual_folder  # pyright: ignore[reportAttributeAccessIssue]
+        settings.CACHE_DIR = usual_folder
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that only kernels call. It becomes part of its caller."""
-    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+    """Mark a function that kernels call. It becomes part of its caller."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def _compile(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
-    jit = cast(Any, numba.njit)
-    return jit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+def routine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `step`, for a function too large or too seldom called to copy into each caller."""
+    return register_jitable(**_OPTIONS)(function)
 
 
 @cache

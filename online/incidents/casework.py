@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...shared.compiled import Record, RecordArray, kernel, step
+from ...shared.compiled import Record, RecordArray, kernel, routine, step
 from ...shared.hashing import digest
 from ...shared.intrinsics import trailing_zeros
 from ...shared.packets.layout import TCP, UDP
@@ -26,6 +26,7 @@ from .suspicion import (
     find_service,
     flood_weight,
     parties_of,
+    prefetch_service,
     test_flooding,
     test_model,
     test_repetition,
@@ -35,6 +36,7 @@ from .tracks import key_of
 
 SOURCE, TARGET, PAIR = map(int, Subject)
 _FAILED = UNFINISHED | REFUSED | STRAY
+_LOOK_AHEAD = 4
 _LEAD_IN = 2_000_000  # microseconds; an attack's first flows may precede its evidence
 
 
@@ -43,6 +45,7 @@ def take_reports(book: Book, reports: RecordArray, inputs: np.ndarray, at: int, 
     """Take reports until one is later than `until` or there is news. Return where to go on."""
     state = book.state[0]
     while at < len(reports) and reports[at].time <= until and not state.news:
+        prefetch_service(book, reports[min(at + _LOOK_AHEAD, len(reports) - 1)].ends)
         report = reports[at]
         slot = _take(book, report)
         if slot:
@@ -125,7 +128,7 @@ def _position(book: Book, key: np.uint64) -> int:
 def _find(book: Book, subject: int, parties: Parties) -> int:
     if book.state[0].open == 0:
         return 0
-    return book.directory[_position(book, _subject_key(subject, parties))]
+    return int(book.directory[_position(book, _subject_key(subject, parties))])
 
 
 @step
@@ -160,7 +163,7 @@ def _refile(book: Book, slot: int, subject: int, parties: Parties) -> int:
     return slot
 
 
-@kernel
+@routine
 def _open_or_widen(
     book: Book, slot: int, subject: int, report: Record, parties: Parties, found: Finding
 ) -> int:
@@ -199,7 +202,7 @@ def _join_recent(book: Book, slot: int, tests: int, since: int) -> None:
             _join(book, slot, entry.report)
 
 
-@kernel
+@routine
 def _join(book: Book, slot: int, report: Record) -> None:
     incident, ends = book.incidents[slot], report.ends
     incident.active_at = max(incident.active_at, report.time)

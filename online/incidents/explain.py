@@ -38,7 +38,7 @@ def drivers(bundle: Bundle, inputs: np.ndarray) -> list[str]:
     strongest = np.argsort(-effects, kind="stable")[:_MOST_DRIVERS]
     typical = np.sort(inputs, axis=0)[flows // 2]
     return [
-        _sentence(bundle, bundle.features[feature], typical[feature], benign[feature])
+        _sentence(bundle, bundle.features[feature], float(typical[feature]), benign[feature])
         for feature in strongest
         if effects[feature] >= _LEAST_EFFECT or feature == strongest[0]
     ]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...shared.by_reference import by_reference
 from ...shared.compiled import RecordArray
 from ...shared.packets.layout import ENDS
 from .evidence import EVIDENCE
@@ -45,6 +46,9 @@ _BUCKETS = 1 << 15
 _RECENT = 1 << 15
 _COUNTED = 1 << 18
 
+# An entry is worth keeping until some time, which its evidence puts off.
+BUCKET = np.dtype([("keys", "u8", (WAYS,)), ("kept_until", "i8", (WAYS,))])
+
 TRACK = np.dtype([("time", "i8"), ("since", "i8"), ("level", "f8")])
 
 UNTRIED, PROBED, USED = range(3)
@@ -53,7 +57,6 @@ SERVICE = np.dtype(
     [
         ("time", "i8"),
         ("since", "i8"),
-        ("level", "f4"),  # the highest of the next four: what forgetting this would lose
         ("requests", "f4"),
         ("logins", "f4"),
         ("guesses", "f4"),
@@ -109,12 +112,13 @@ STATE = np.dtype(
 )
 
 
+@by_reference
 class Book(NamedTuple):
     state: RecordArray
     home: np.ndarray  # per network: the high and low words, then their masks
-    track_keys: np.ndarray
+    track_buckets: RecordArray
     tracks: RecordArray
-    service_keys: np.ndarray
+    service_buckets: RecordArray
     services: RecordArray
     directory_keys: np.ndarray  # of open incidents, by linear probing
     directory: np.ndarray
@@ -131,9 +135,9 @@ def new_book(threshold: float, home: np.ndarray, inputs: int) -> Book:
     return Book(
         state=state,
         home=home,
-        track_keys=np.zeros(_BUCKETS * WAYS, np.uint64),
+        track_buckets=np.zeros(_BUCKETS, BUCKET),
         tracks=np.zeros(_BUCKETS * WAYS, TRACK),
-        service_keys=np.zeros(_BUCKETS * WAYS, np.uint64),
+        service_buckets=np.zeros(_BUCKETS, BUCKET),
         services=np.zeros(_BUCKETS * WAYS, SERVICE),
         directory_keys=np.zeros(4 * MOST_OPEN, np.uint64),
         directory=np.zeros(4 * MOST_OPEN, np.int32),

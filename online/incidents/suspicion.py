@@ -6,7 +6,9 @@ import numpy as np
 
 from ...shared.addresses import IPV4_PREFIX
 from ...shared.compiled import Record, step
+from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
+from ...shared.intrinsics import CACHE_LINE, prefetch
 from ...shared.meter.layout import BACKWARD, FORWARD
 from . import weights
 from .evidence import DIALOGUE, FLAGGED, HELD, PROBE, SEEN
@@ -29,6 +31,8 @@ from .tracks import (
     FORGOTTEN_AFTER_S,
     NOWHERE,
     accumulate,
+    bucket_of,
+    keep,
     key_of,
     look_up,
     make_place,
@@ -64,13 +68,25 @@ def _port_of(ends: Record) -> int:
 
 
 @step
+def _service_key(ends: Record, parties: Parties) -> np.uint64:
+    return key_of(parties.source, parties.target, _port_of(ends))
+
+
+@step
+def prefetch_service(book: Book, ends: Record) -> None:
+    bucket = bucket_of(book.service_buckets, _service_key(ends, parties_of(ends)))
+    prefetch(book.service_buckets, bucket, 0)
+    prefetch(book.service_buckets, bucket, CACHE_LINE)
+
+
+@step
 def find_service(book: Book, report: Record, parties: Parties) -> Record:
     """The source's dealings with this port, aged to the present."""
-    key = key_of(parties.source, parties.target, _port_of(report.ends))
-    at = look_up(book.service_keys, key)
+    key = _service_key(report.ends, parties)
+    at = look_up(book.service_buckets, key)
     if at == NOWHERE:
-        at = make_place(book.service_keys, book.services, key, report.time)
-        book.services[at].time = report.time - 2 * FORGOTTEN_AFTER_S * 1_000_000
+        at = make_place(book.service_buckets, key)
+        book.services[at].time = report.time - 2 * FORGOTTEN_AFTER_S * MICROS
     service = book.services[at]
     seconds = seconds_since(service.time, report.time)
     if seconds >= FORGOTTEN_AFTER_S:
@@ -83,6 +99,7 @@ def find_service(book: Book, report: Record, parties: Parties) -> Record:
     if _highest_level(service) == 0:
         service.since = report.time
     service.time = report.time
+    keep(book.service_buckets, at, _highest_level(service) + (service.probes > 0), report.time)
     return service
 
 
@@ -179,7 +196,6 @@ def test_repetition(book: Book, report: Record, service: Record) -> Finding:
     service.logins = accumulate(service.logins, 0, logins, threshold)
     service.guesses = accumulate(service.guesses, 0, guesses, threshold)
     service.holding = accumulate(service.holding, 0, holding, threshold)
-    service.level = _highest_level(service) + (service.probes > 1)
     suspicion = _tests(requests > 0, logins > 0, guesses > 0, holding > 0)
     passed = _tests(
         service.requests >= threshold,

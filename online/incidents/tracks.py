@@ -6,14 +6,14 @@ always raises the same incidents.
 
 import numpy as np
 
-from ...shared.compiled import RecordArray, kernel, step
+from ...shared.compiled import RecordArray, routine, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
 from .state import WAYS, Book
 
 NOWHERE = -1
 FORGOTTEN_AFTER_S = 1800
-_AGEING_PER_S = 0.02
+_KEPT_PER_LEVEL = 50 * MICROS
 _NEW_RECORDING_S = -60
 
 
@@ -23,32 +23,34 @@ def key_of(first: int, second: int, third: int) -> np.uint64:
 
 
 @step
-def _bucket(keys: np.ndarray, key: np.uint64) -> int:
-    return np.int64(key) & (len(keys) - WAYS)  # pyright: ignore[reportReturnType]
+def bucket_of(buckets: RecordArray, key: np.uint64) -> int:
+    return np.int64(key) & (len(buckets) - 1)  # pyright: ignore[reportReturnType]
 
 
 @step
-def look_up(keys: np.ndarray, key: np.uint64) -> int:
-    bucket, found = _bucket(keys, key), NOWHERE
-    for at in range(bucket, bucket + WAYS):
-        found = at if keys[np.uint64(at)] == key else found
+def look_up(buckets: RecordArray, key: np.uint64) -> int:
+    number, found = bucket_of(buckets, key), NOWHERE
+    for way in range(WAYS):
+        found = number * WAYS + way if buckets[number].keys[way] == key else found
     return found
 
 
-@kernel
-def make_place(keys: np.ndarray, entries: RecordArray, key: np.uint64, now: int) -> int:
+@step
+def make_place(buckets: RecordArray, key: np.uint64) -> int:
     """The caller clears the entry."""
-    bucket = _bucket(keys, key)
-    weakest, least = bucket, np.inf
-    for at in range(bucket, bucket + WAYS):
-        if keys[at] == 0:
-            weakest = at
-            break
-        worth = entries[at].level - _AGEING_PER_S * abs(now - entries[at].time) / MICROS
-        if worth < least:
-            weakest, least = at, worth
-    keys[weakest] = key
-    return weakest
+    number = bucket_of(buckets, key)
+    bucket, weakest = buckets[number], 0
+    soonest = bucket.kept_until[0]
+    for way in range(1, WAYS):
+        weakest = way if bucket.kept_until[way] < soonest else weakest
+        soonest = min(soonest, bucket.kept_until[way])
+    bucket.keys[weakest] = key
+    return number * WAYS + weakest
+
+
+@step
+def keep(buckets: RecordArray, at: int, level: float, now: int) -> None:
+    buckets[at // WAYS].kept_until[at % WAYS] = now + np.int64(level * _KEPT_PER_LEVEL)
 
 
 @step
@@ -64,18 +66,19 @@ def accumulate(level: float, leaked: float, weight: float, threshold: float) -> 
     return min(max(max(level - leaked, 0.0) + weight, 0.0), 2 * threshold)
 
 
-@kernel
+@routine
 def weigh(book: Book, key: np.uint64, weight: float, leak: float, now: int) -> tuple[bool, int]:
     """Add evidence. Return whether it now passes the threshold, and since when it has grown."""
-    at = look_up(book.track_keys, key)
+    at = look_up(book.track_buckets, key)
     if at == NOWHERE:
         if weight <= 0:
             return False, now
-        at = make_place(book.track_keys, book.tracks, key, now)
+        at = make_place(book.track_buckets, key)
         book.tracks[at].level, book.tracks[at].time = 0, now
     track, threshold = book.tracks[at], book.state[0].threshold
     leaked = leak * seconds_since(track.time, now)
     if track.level <= leaked:
         track.since = now
     track.level, track.time = accumulate(track.level, leaked, weight, threshold), now
+    keep(book.track_buckets, at, track.level, now)
     return weight > 0 and track.level >= threshold, track.since

@@ -92,7 +92,7 @@ def _traits(flow: Record) -> int:
 
 @step
 def _is_for_many(ends: Record) -> bool:
-    high, low = np.int64(ends.dst_high), np.int64(ends.dst_low)
+    high, low = int(np.int64(ends.dst_high)), int(np.int64(ends.dst_low))
     if high == 0 and low >> 32 == IPV4_PREFIX >> 32:
         return low >> 24 & 0xFF >= _FIRST_MULTICAST_OCTET or low & 0xFF == _BROADCAST_OCTET
     return high >> 56 & 0xFF == _IPV6_MULTICAST

@@ -25,7 +25,9 @@ def open_feed(settings: WatchSettings, bundle: Bundle) -> Feed:
         sources, files = open_packet_sources(settings, metering)
         return PacketFeed(sources, bundle, settings.max_flows, files)
     if settings.filter or settings.speed:
-        raise InputError(f"{settings.sources[0]}: not a capture, as --filter and --speed need")
+        raise InputError(
+            f"{', '.join(settings.sources)}: not a capture, as --filter and --speed need"
+        )
     from .records import RecordFeed
 
     return RecordFeed(settings, bundle)

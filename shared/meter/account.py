@@ -41,7 +41,7 @@ class PacketAccount:
 
     @classmethod
     def of_meter(cls, meter: Meter) -> "PacketAccount":
-        counts = Counter(meter.counts, open_flows=meter.open_flows)
+        counts = Counter(meter.counts | {"open_flows": meter.open_flows})
         skipped = Counter(
             repeated_fin=counts.pop("repeated_fins"), one_packet_flow=counts.pop("lone_packets")
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Record, RecordArray, kernel, step
+from ..compiled import Record, RecordArray, kernel, routine, step
 from ..features.dialects import FlowEnd
 from ..intrinsics import CACHE_LINE, prefetch
 from ..packets.layout import ACK, FIN, RST, SYN, TCP
@@ -137,7 +137,7 @@ def _follow_goodbye(flow: Record, flags: int, side: int, end: int) -> int:
     return _ADD
 
 
-@kernel
+@routine
 def _open_flow(table: Table, packet: Record, hashed: int) -> int:
     """Begin a flow with this packet, in place of whatever holds its key."""
     state = table.state[0]

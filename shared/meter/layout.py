@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..by_reference import by_reference
 from ..compiled import RecordArray
 from ..packets.layout import ENDS, TCP_FLAGS
 
@@ -38,7 +39,7 @@ class Family(IntFlag):
 OPEN, ONE_FIN, BOTH_FINS, DONE = range(4)  # how far a TCP connection's goodbye has come
 
 # `spread` is the sum of squared distances from the mean. The count is kept by the owner.
-SERIES = np.dtype([("total", "f8"), ("least", "f8"), ("most", "f8"), ("spread", "f8")])
+SERIES = np.dtype([("total", "f8"), ("least", "f8"), ("most", "f8"), ("spread", "f8")], align=True)
 
 BULK = np.dtype(
     [
@@ -50,7 +51,8 @@ BULK = np.dtype(
         ("packets", "u4"),
         ("bytes", "i8"),
         ("time", "i8"),
-    ]
+    ],
+    align=True,
 )
 
 # What a flow passes on to the next one under its key.
@@ -153,6 +155,7 @@ STATE = np.dtype(
 )
 
 
+@by_reference
 class Table(NamedTuple):
     """Slots count from 1: flow 0 is the blank, stub 0 is scratch, and timer 0 heads its queue."""
 

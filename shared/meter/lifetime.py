@@ -1,6 +1,6 @@
 """How flows leave the table: time-outs, snapshots and eviction, all on packet time."""
 
-from ..compiled import Record, RecordArray, kernel, step
+from ..compiled import Record, RecordArray, kernel, routine, step
 from ..features.dialects import MICROS
 from ..intrinsics import CACHE_LINE, prefetch
 from ..packets.layout import ACK, TCP
@@ -55,7 +55,7 @@ def _put_out(table: Table, slot: int, event: Event) -> bool:
     return True
 
 
-@kernel
+@routine
 def finish(table: Table, slot: int, event: Event) -> None:
     """Put out a flow's row and free its slot. The caller sees to its index entry."""
     state, flow = table.state[0], table.flows[slot]
@@ -102,7 +102,7 @@ def _drop_oldest_stub(table: Table) -> None:
     prefetch(table.index, home(table.index, table.stubs[first_slot(table.stub_timeouts)].hash), 0)
 
 
-@kernel
+@routine
 def make_room(table: Table) -> None:
     state = table.state[0]
     if state.stubs:

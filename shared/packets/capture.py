@@ -17,6 +17,7 @@ from .streams import PCAP_MAGICS, PCAPNG_MAGIC, ByteStream, CutOff
 BUFFER_BYTES = 1 << 20
 MOST_INTERFACES = 65_536
 _MOST_FRAMES = 16_384
+_PAGE = 4096
 
 _PCAP_HEADER = 24
 _SECTION_BYTE_ORDERS = {b"\x1a\x2b\x3c\x4d": ">", b"\x4d\x3c\x2b\x1a": "<"}
@@ -51,7 +52,7 @@ class Capture:
         self.links: set[int] = set()
         self.frames_read = 0
         self._stream = stream
-        self._buffer = np.empty(buffer_bytes, np.uint8)
+        self._buffer = np.empty(buffer_bytes + _PAGE, np.uint8)
         self._at = self._end = self._buffer_offset = self._last_time = 0
         self._places = np.empty(_MOST_FRAMES, FRAME)
         self._order = "<"
@@ -76,15 +77,19 @@ class Capture:
             raise CutOff("the file ends inside a packet")
 
     def _read_more(self) -> bool:
-        left = self._end - self._at
-        if left == len(self._buffer):  # the kernels have checked the length against its limit
-            self._buffer = np.concatenate([self._buffer, np.empty_like(self._buffer)])
-        elif self._at:
-            self._buffer[:left] = self._buffer[self._at : self._end]
-        self._buffer_offset += self._at
-        self._at, self._end = 0, left
-        self._end += self._stream.read_into(self._buffer[left:].data)
-        return self._end > left
+        left, position = self._buffer[self._at : self._end], self._buffer_offset + self._at
+        size = len(self._buffer) - _PAGE
+        if len(left) == size:  # the kernels have checked the length against its limit
+            size *= 2
+            self._buffer = np.empty(size + _PAGE, np.uint8)
+        # Some processors copy four times faster when both places lie alike within their pages.
+        self._at = (position - self._buffer.ctypes.data) % _PAGE
+        self._buffer_offset, self._end = position - self._at, self._at + len(left)
+        if not np.may_share_memory(left[:1], self._buffer[self._at : self._at + 1]):
+            self._buffer[self._at : self._end] = left
+        count = self._stream.read_into(self._buffer[self._end : self._at + size].data)
+        self._end += count
+        return count > 0
 
     def _peek(self, size: int) -> bytes:
         while self._end - self._at < size:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..addresses import IPV4_PREFIX
-from ..compiled import kernel, step
+from ..compiled import routine, step
 from .shortest import shortest_decimal
 
 LONGEST_NUMBER = 26
@@ -79,7 +79,7 @@ def put_real(text: np.ndarray, at: int, number: float, bits: int) -> int:
     return _put_decimal(text, at, bits & _WITHOUT_SIGN)
 
 
-@kernel
+@routine
 def _put_decimal(text: np.ndarray, at: int, bits: int) -> int:
     digits, power = shortest_decimal(bits)
     width = _width(np.uint64(digits), 15 if digits >= 10**14 else 1)
@@ -110,7 +110,7 @@ def put_fraction(text: np.ndarray, at: int, micros: int) -> int:
     return put_padded(text, at, micros // 1000, 3)
 
 
-@kernel
+@routine
 def put_address(text: np.ndarray, at: int, high: int, low: int) -> int:
     if high == 0 and low >> 32 == IPV4_PREFIX >> 32:
         for shift in range(24, 0, -8):
