@@ -15,6 +15,7 @@ from ..online.service import Service
 from ..online.settings import WatchSettings
 from ..shared.captures import Flows
 from ..shared.errors import InputError
+from .head_start import compiling_incidents
 from .scenes import MONDAY, TUESDAY
 from .traffic import Traffic, write_capture, write_rules
 
@@ -28,10 +29,11 @@ def run(keep: str | None = None) -> None:
         _say("\n1. Write two labelled captures of an office network under attack")
         for name, traffic in (("monday", MONDAY), ("tuesday", TUESDAY)):
             _write(folder, name, traffic)
-        _say("\n2. Meter Monday's packets into flow records")
-        _meter(folder)
-        _say("\n3. Search for a few telling features, and train on them")
-        held_out = _train(folder)
+        with compiling_incidents():
+            _say("\n2. Meter Monday's packets into flow records")
+            _meter(folder)
+            _say("\n3. Search for a few telling features, and train on them")
+            held_out = _train(folder)
         _say("\n4. Watch Tuesday, which the model has not seen")
         summary = _watch(folder)
         _say("\n5. Score the verdicts against the labels")

@@ -1,6 +1,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -58,3 +60,7 @@ def test_it_will_not_overwrite_a_users_files(flowsieve, tmp_path):
     (tmp_path / "model.fsm").write_text("mine")
     assert "not empty" in flowsieve("demo", "--keep", tmp_path, exit_code=2).stderr
     assert (tmp_path / "model.fsm").read_text() == "mine"
+
+
+def test_the_head_start_runs_cleanly_though_the_demo_would_hide_its_failure():
+    subprocess.run([sys.executable, "-m", "flowsieve.demo.head_start"], check=True)
