@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import threading
 import time
 from collections import Counter
@@ -123,7 +124,8 @@ class Service:
             from .outputs.report import render_report
 
             with naming_errors(str(settings.report)):
-                report_file.write(render_report(self, summary).encode())
+                source = settings.interface or ", ".join(map(os.path.basename, settings.sources[:3]))
+                report_file.write(render_report(source, summary, self.totals.ranked()))
         return summary
 
     def _take(self, judged: Judged) -> None:
