@@ -1,12 +1,16 @@
 """Label rules: which flows are which class."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..batch import MISSING, Categories, FlowBatch
 from ..errors import InputError
 from .account import listed
+
+_LAST_TIME = np.iinfo(np.int64).max
 
 Network = tuple[np.ndarray, np.ndarray]  # the lowest and the highest address, as words
 
@@ -20,30 +24,30 @@ class Rule:
     start: int | None = None
     end: int | None = None
 
-    def matches(self, batch: FlowBatch) -> np.ndarray:
-        match = np.ones(len(batch), bool)
-        if self.start is not None:
-            match &= batch["timestamp"] >= self.start
-        if self.end is not None:
-            match &= batch["timestamp"] <= self.end
-        if self.protocol is not None:
-            match &= batch["protocol"] == self.protocol
-        if not match.any():
-            return match
-        either_way = self._faces(batch, "src_ip", "dst_ip", "dst_port")
-        if self.dst_port is None or "src_port" in batch:
-            either_way |= self._faces(batch, "dst_ip", "src_ip", "src_port")
-        return match & either_way
+    def matches(self, batch: FlowBatch, reverse: bool) -> np.ndarray | slice:
+        """The rows that match, with the ends of each flow swapped if `reverse`."""
+        rows = None
+        for values, lowest, highest in self._ranges(batch, reverse):
+            left = values if rows is None else values[rows]
+            inside = np.flatnonzero((left >= lowest) & (left <= highest))
+            rows = inside if rows is None else rows[inside]
+        return slice(None) if rows is None else rows
 
-    def _faces(self, batch: FlowBatch, caller: str, called: str, port: str) -> np.ndarray:
-        match = np.ones(len(batch), bool)
+    def _ranges(self, batch: FlowBatch, reverse: bool) -> Iterator[tuple[np.ndarray, Any, Any]]:
+        """Each condition as a column and its bounds, with the usually narrowest first."""
+        ends = ("dst_ip", "src_ip") if reverse else ("src_ip", "dst_ip")
+        for word in (1, 0):
+            for network, column in zip((self.src, self.dst), ends, strict=True):
+                if network is not None:
+                    yield batch[column][:, word], network[0][word], network[1][word]
         if self.dst_port is not None:
-            match &= (batch[port] >= self.dst_port[0]) & (batch[port] <= self.dst_port[1])
-        for network, column in ((self.src, caller), (self.dst, called)):
-            if network is not None and match.any():
-                for words, lowest, highest in zip(batch[column].T, *network, strict=True):
-                    match &= (words >= lowest) & (words <= highest)
-        return match
+            yield batch["src_port" if reverse else "dst_port"], *self.dst_port
+        if self.start is not None:
+            yield batch["timestamp"], self.start, _LAST_TIME
+        if self.end is not None:
+            yield batch["timestamp"], -_LAST_TIME, self.end
+        if self.protocol is not None:
+            yield batch["protocol"], self.protocol, self.protocol
 
 
 @dataclass(frozen=True)
@@ -62,5 +66,7 @@ class Rules:
         flows = FlowBatch(len(batch), {name: np.asfortranarray(batch[name]) for name in names})
         codes = np.full(len(batch), MISSING, np.int32)
         for rule, code in zip(reversed(self.rules), self.labels.codes[::-1], strict=True):
-            codes[rule.matches(flows)] = code
+            codes[rule.matches(flows, reverse=False)] = code
+            if rule.dst_port is None or "src_port" in flows:
+                codes[rule.matches(flows, reverse=True)] = code
         return Categories(codes, self.labels.names)
