@@ -66,7 +66,7 @@ def perturbed(flows: pa.Table, rng: np.random.Generator) -> pa.Table:
 def write_records(flows: pa.Table, rows: int, folder: Path) -> list[Path]:
     rng, texts = np.random.default_rng(0), []
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-    count = max(1, round(rows / _BLOCK_ROWS))
+    count = -(-rows // _BLOCK_ROWS)
     for _ in range(min(count, _BLOCKS)):
         text = pa.BufferOutputStream()
         pyarrow.csv.write_csv(perturbed(flows, rng), text, options)

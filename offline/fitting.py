@@ -21,6 +21,9 @@ from .settings import USUAL_MAX_FEATURES, TrainSettings
 from .splitting import Fold, Layout
 
 USUAL_THRESHOLD = 0.5
+# Long stretches favour features that hold as time passes. But they hide whole bursts from each
+# fit, so a threshold from them would suit a far weaker model than the one that ships.
+_SEARCH_STRETCHES, _THRESHOLD_STRETCHES = 5, 100
 _CLASSIFIER_ROWS = 40_000
 _NAMED_CLASSES = 64  # the commonest; each costs trees of its own
 
@@ -67,7 +70,7 @@ class Fitter:
             return list(candidates), []
         limit = min(settings.max_features or USUAL_MAX_FEATURES, len(candidates))
         evaluator = Evaluator(
-            self._task(candidates, self._search_rows()),
+            self._task(candidates, self._search_rows(), _SEARCH_STRETCHES),
             LEARNERS[settings.learner](settings.seed).for_search(),
             LogLoss(),
             settings.approximations,
@@ -80,7 +83,7 @@ class Fitter:
 
     def calibrate(self, inputs: Sequence[Input]) -> Recipe:
         """Raise the threshold only as far as the folds' benign rows need to meet the budget."""
-        task = self._task(inputs, np.arange(len(self.sample)))
+        task = self._task(inputs, np.arange(len(self.sample)), _THRESHOLD_STRETCHES)
         learner = LEARNERS[self.settings.learner](self.settings.seed)
         mask: Mask = tuple(range(len(inputs)))
         margins = np.concatenate(
@@ -131,10 +134,10 @@ class Fitter:
         limits = quotas(self.sample.class_sizes, approximations.rows)
         return draw(self.layout.classes, self.layout.lots, limits)
 
-    def _task(self, inputs: Sequence[Input], rows: np.ndarray) -> Task:
+    def _task(self, inputs: Sequence[Input], rows: np.ndarray, stretches: int) -> Task:
         matrix, _ = encode(inputs, self.sample.rows.take(rows, [each.name for each in inputs]))
         is_attack = self.sample.is_attack[rows]
-        folds = self.layout.take(rows).folds(self.settings.folds)
+        folds = self.layout.take(rows).folds(self.settings.folds, stretches)
         usable: list[Fold] = [fold for fold in folds if 0 < is_attack[fold[0]].mean() < 1]
         if not usable:
             raise InputError(f"{self.source}: too few different rows to train on and to test")

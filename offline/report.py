@@ -112,7 +112,7 @@ def _trade_off(result: Evaluation) -> Html | None:
         "Detections against false alarms",
         charts.trade_off(result.scores, result.baseline),
         _note(
-            f"A flow is flagged when its score is over {result.bundle.threshold:.4g}. "
+            f"A flow is flagged when its score is over {result.bundle.threshold:.6g}. "
             "A lower threshold moves right along the curve. At its left edge, no benign row "
             "is flagged."
         ),

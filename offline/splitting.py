@@ -10,7 +10,6 @@ from .sampling import Sample
 
 HELD_OUT_SHARE = 0.2
 ALWAYS_TRAINS = -1
-_STRETCHES = 5  # of each class in each fold
 
 PROTOCOLS = {
     "time": "the latest fifth of each class",
@@ -72,17 +71,13 @@ class Layout:
         group_of, _, positions = self._place_groups(HELD_OUT_SHARE)
         return _parted((positions >= 1 - HELD_OUT_SHARE)[group_of])
 
-    def folds(self, count: int) -> list[Fold]:
-        """Every class is cut into stretches, which are dealt to the folds in turn.
-
-        That keeps most of a burst together. One stretch a fold would hide whole days from each
-        fit, and the threshold would be set for a far weaker model than the one that ships.
-        """
+    def folds(self, count: int, stretches: int = 1) -> list[Fold]:
+        """Every class is cut into so many stretches for each fold. The folds take them in turn."""
         group_of, classes, positions = self._place_groups(1 / count)
         scored = positions != ALWAYS_TRAINS
-        stretches = np.floor((classes + positions)[scored] * count * _STRETCHES)
+        stretch_of = np.floor((classes + positions)[scored] * count * stretches)
         fold_of = np.full(len(positions), ALWAYS_TRAINS)
-        fold_of[scored] = np.unique(stretches, return_inverse=True)[1] % count
+        fold_of[scored] = np.unique(stretch_of, return_inverse=True)[1] % count
         return [_parted((fold_of == fold)[group_of]) for fold in np.unique(fold_of[scored])]
 
     def _place_groups(self, share: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -176,7 +176,7 @@ def _limits(split: str, settings: TrainSettings, threshold: float) -> tuple[str,
         limits.append("Shortcuts were allowed: the model may know machines, not attacks.")
     if threshold > USUAL_THRESHOLD:
         limits.append(
-            f"The threshold was raised to {threshold:.4g}, so that cross-validation flags at most "
+            f"The threshold was raised to {threshold:.6g}, so that cross-validation flags at most "
             f"{percent(settings.max_fpr)} of benign rows. A higher --max-fpr catches more attacks."
         )
     return tuple(limits)

@@ -19,7 +19,7 @@ def layout(classes, groups):
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=200), st.integers(2, 5))
 def test_no_split_parts_a_group_loses_a_row_or_takes_a_class_from_training(groups, n_folds):
     rows = layout([group % 3 for group in groups], groups)
-    for fit, test in [rows.hold_out(), *rows.folds(n_folds)]:
+    for fit, test in [rows.hold_out(), *rows.folds(n_folds), *rows.folds(n_folds, 5)]:
         assert sorted([*fit, *test]) == list(range(len(groups)))
         assert not set(rows.groups[fit]) & set(rows.groups[test])
         assert set(rows.classes[fit]) == set(rows.classes)
