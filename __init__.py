@@ -1,10 +1,10 @@
 """flowsieve: a streaming network intrusion detector.
 
-    import flowsieve
+import flowsieve
 
-    model = flowsieve.load_bundle()
-    frame = flowsieve.Flows("my.pcap", model.metering).to_pandas()
-    frame["score"] = model.score(frame)
+model = flowsieve.load_bundle()
+frame = flowsieve.Flows("my.pcap", model.metering).to_pandas()
+frame["score"] = model.score(frame)
 """
 
 from importlib import import_module
@@ -17,7 +17,15 @@ if TYPE_CHECKING:
     from .shared.features import Metering
     from .shared.model import Bundle, load_bundle
 
-__all__ = ["Bundle", "FlowBatch", "Flows", "FlowsieveError", "InputError", "Metering", "load_bundle"]
+__all__ = [
+    "Bundle",
+    "FlowBatch",
+    "Flows",
+    "FlowsieveError",
+    "InputError",
+    "Metering",
+    "load_bundle",
+]
 __version__ = "0.1.0"
 
 # Imported on first use, so that the command line starts quickly.

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from ..online.settings import WatchSettings
-from . import options
+from . import kafka_options, options
 from .config import load_config
 from .record_options import record_options
 from .terminal import reading_progress, setting_on_signals, stopping_on_signals
@@ -81,6 +81,8 @@ _POSITIVE = options.Finite(0, min_open=True)
 )
 @options.max_flows
 @record_options
+@kafka_options.connecting
+@kafka_options.consuming
 @click.option(
     "--config",
     metavar="FILE",
@@ -93,7 +95,8 @@ _POSITIVE = options.Finite(0, min_open=True)
 def watch(check: bool, **given: Any) -> None:
     """Classify flows and raise incidents.
 
-    A SOURCE is a capture, a file of flow records, a folder, or - for a capture on standard input.
+    A SOURCE is a capture, a file of flow records, a folder, - for a capture on standard input,
+    or kafka://HOST:PORT/TOPIC. --out, --verdicts and --feedback may name a topic too.
 
     \b
     Examples:

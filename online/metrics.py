@@ -14,6 +14,7 @@ from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
 from .. import __version__
+from ..shared.confusion import Confusion
 from ..shared.errors import InputError
 from ..shared.features import MICROS
 from .incidents.kinds import CLASSES
@@ -49,12 +50,34 @@ def _histogram(name: str, meaning: str, histogram: Histogram) -> Metric:
     return HistogramMetricFamily(f"flowsieve_{name}", meaning, buckets, histogram.total)
 
 
+def accuracy_metrics(
+    ever: Confusion, recent: Confusion, window: str, prefix: str = ""
+) -> Iterator[Metric]:
+    cells = {
+        ("attack", "attack"): ever.tp,
+        ("attack", "benign"): ever.fn,
+        ("benign", "attack"): ever.fp,
+        ("benign", "benign"): ever.tn,
+    }
+    meaning = "Final verdicts on labelled flows."
+    yield counter(f"{prefix}confusion", meaning, cells, "actual", "predicted")
+    for name, meaning, rate in (
+        ("accuracy", "Accuracy", recent.accuracy),
+        ("detection", "Detection rate", recent.detection_rate),
+        ("false_positive", "FP / (FP + TN)", recent.false_positive_rate),
+    ):
+        yield gauge(f"{prefix}{name}_ratio", f"{meaning} {window}", rate)
+    labelled = {"attack": recent.tp + recent.fn, "benign": recent.fp + recent.tn}
+    yield gauge(f"{prefix}labelled_flows", f"Number {window}", labelled, "actual")
+
+
 class ServiceMetrics(Collector):
     def __init__(self, service: "Service") -> None:
         self._service = service
 
     def collect(self) -> Iterator[Metric]:
-        for part in (self._input, self._verdicts, self._incidents, self._model):
+        feeds_own = self._service.feed.metrics
+        for part in (self._input, self._verdicts, self._incidents, self._model, feeds_own):
             yield from (family for family in part() if family.samples)
 
     def _input(self) -> Iterator[Metric]:
@@ -74,22 +97,8 @@ class ServiceMetrics(Collector):
         totals = self._service.totals
         verdicts = {"attack": totals.flagged, "benign": totals.flows - totals.flagged}
         yield counter("verdicts", "Final verdicts.", verdicts, "class")
-        ever, recent = totals.confusion, totals.recent_confusion()
-        cells = {
-            ("attack", "attack"): ever.tp,
-            ("attack", "benign"): ever.fn,
-            ("benign", "attack"): ever.fp,
-            ("benign", "benign"): ever.tn,
-        }
-        yield counter(
-            "confusion", "Final verdicts on labelled flows.", cells, "actual", "predicted"
-        )
         window = f"of flows labelled in the last {totals.window_seconds:g} s."
-        yield gauge("accuracy_ratio", f"Accuracy {window}", recent.accuracy)
-        yield gauge("detection_ratio", f"Detection rate {window}", recent.detection_rate)
-        yield gauge("false_positive_ratio", f"FP / (FP + TN) {window}", recent.false_positive_rate)
-        labelled = {"attack": recent.tp + recent.fn, "benign": recent.fp + recent.tn}
-        yield gauge("labelled_flows", f"Number {window}", labelled, "actual")
+        yield from accuracy_metrics(totals.confusion, totals.recent_confusion(), window)
         yield gauge("accuracy_window_seconds", "The window of the ratios.", totals.window_seconds)
         yield _histogram("inference_duration_seconds", "Scoring time per batch.", totals.inference)
         yield _histogram("verdict_latency_seconds", "Last packet to verdict.", totals.latency)

@@ -16,6 +16,7 @@ from ..shared.model import load_bundle
 from .incidents import Incident, Incidents
 from .incidents.suppress import parse_network, parse_suppression
 from .judge import Judge, Judged
+from .kafka.settings import is_kafka
 from .outputs import Outputs, eve
 from .outputs.text import closing_lines
 from .settings import PRIVATE_NETWORKS, WatchSettings
@@ -38,6 +39,10 @@ class Service:
 
     def __init__(self, settings: WatchSettings) -> None:
         self.settings = settings
+        if topics := [*filter(is_kafka, (settings.out, settings.verdicts, settings.feedback))]:
+            from .kafka.cluster import check_topics
+
+            check_topics(topics, settings)
         bundle = load_bundle(settings.model)
         rules = None
         if settings.labels:
@@ -58,11 +63,18 @@ class Service:
         if (settings.out or "-") == "-" and "-" in (settings.verdicts, settings.summary):
             raise InputError("incidents go to standard output too; give them a file with --out")
         self.totals = Totals(settings.accuracy_window, times_verdicts=bool(settings.metrics))
+        self.feed.totals = self.totals
         self._feedback = None
         if settings.feedback:
             from .feedback import Feedback, FeedbackFile
 
-            self._feedback = Feedback(self.totals, FeedbackFile(settings.feedback), bundle.classes)
+            if is_kafka(settings.feedback):
+                from .kafka.feedback import FeedbackTopic
+
+                labels = FeedbackTopic(settings.feedback, settings)
+            else:
+                labels = FeedbackFile(settings.feedback)
+            self._feedback = Feedback(self.totals, labels, bundle.classes)
         self.reload_wanted, self.reopen_wanted = threading.Event(), threading.Event()
         self.output_errors = Counter[str]()
         self._warned: set[str] = set()
@@ -98,7 +110,7 @@ class Service:
         # Opened first, so that a wrong path is refused before the work and not after it.
         summary_file = settings.summary and files.enter_context(replacing(settings.summary))
         report_file = settings.report and files.enter_context(replacing(settings.report))
-        self.outputs = Outputs(settings, self.feed.is_endless, files)
+        self.outputs = Outputs(settings, self.feed.is_endless, files, self.feed.stop)
         self.output_errors = self.outputs.errors
         if self.feed.is_service:
             warm_up(self.judge.bundle)
@@ -124,7 +136,9 @@ class Service:
             from .outputs.report import render_report
 
             with naming_errors(str(settings.report)):
-                source = settings.interface or ", ".join(map(os.path.basename, settings.sources[:3]))
+                source = settings.interface or ", ".join(
+                    map(os.path.basename, settings.sources[:3])
+                )
                 report_file.write(render_report(source, summary, self.totals.ranked()))
         return summary
 
@@ -195,6 +209,7 @@ class Service:
         labelled = {"flows_labelled": confusion.total, "confusion": vars(confusion)}
         return {
             **self.feed.packets().summary(),
+            **self.feed.summary(),
             "records_rejected": dict(self.rejected()),
             "flows": totals.flows,
             "flows_flagged": totals.flagged,

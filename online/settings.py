@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..shared.features.dialects import DEFAULT_MAX_FLOWS
+from .kafka.settings import KafkaSettings
 
 PRIVATE_NETWORKS = (
     "10.0.0.0/8",
@@ -17,7 +18,7 @@ PRIVATE_NETWORKS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class WatchSettings:
+class WatchSettings(KafkaSettings):
     # where flows come from
     sources: tuple[str, ...] = ()
     interface: str | None = None

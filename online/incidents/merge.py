@@ -31,6 +31,10 @@ class Merger:
         self._streams: dict[Hashable, _Stream] = {}
         self._released = 0
 
+    def expect(self, name: Hashable) -> None:
+        """Wait for a worker that has not spoken yet."""
+        self._streams.setdefault(name, _Stream(heard=time.monotonic()))
+
     def add(self, name: Hashable, evidence: Evidence | None) -> None:
         if evidence is None:
             return

@@ -17,7 +17,7 @@ from .ports import FIRST_HIGH_PORT, is_busy_login, is_remote_login
 THRESHOLD = 10.0
 
 SCAN_LEAK, WIDE_SWEEP_LEAK, FLOOD_LEAK, MODEL_LEAK = 0.02, 0.1, 2.5, 0.02
-REQUESTS_LEAK, LOGINS_LEAK, GUESSES_LEAK, HOLDING_LEAK = 1.5, 0.05, 0.1, 0.05
+REQUESTS_LEAK, LOGINS_LEAK, GUESSES_LEAK, HOLDING_LEAK = 1.5, 0.05, 0.1, 0.01
 
 REAL_CONTACT = -2.0  # against a scan: a new port or host that was really used
 MOST_SCAN_RETRIES = 5  # more probes of one port are no longer a scan

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 from collections import Counter
 from contextlib import ExitStack
 from typing import Any
@@ -10,6 +11,7 @@ from ...shared.errors import FlowsieveError
 from ...shared.text import printable
 from ..incidents import Incident
 from ..judge import Verdicts
+from ..kafka.settings import is_kafka
 from ..settings import WatchSettings
 from . import eve
 from .log_file import LogFile
@@ -22,21 +24,35 @@ log = logging.getLogger(__name__)
 class Outputs:
     """A failed write ends the service: carrying on would lose alerts."""
 
-    def __init__(self, settings: WatchSettings, is_endless: bool, stack: ExitStack) -> None:
+    def __init__(
+        self, settings: WatchSettings, is_endless: bool, stack: ExitStack, stop: threading.Event
+    ) -> None:
         self.errors = Counter(events=0, verdicts=0)
         self._is_readable = settings.out is None and sys.stdout.isatty()
         self._flow_events = settings.flow_events and not self._is_readable
         self._verdicts = None
-        if settings.verdicts:
+        if is_kafka(settings.verdicts):
+            from ..kafka.outputs import TopicVerdicts
+
+            self._verdicts = TopicVerdicts(settings.verdicts, settings, stop)
+            stack.callback(self._verdicts.close)
+        elif settings.verdicts:
             self._verdicts = VerdictTable(settings.verdicts, is_endless, stack)
-        self._events = LogFile(settings.out or "-")
+        if is_kafka(settings.out):
+            from ..kafka.outputs import TopicLog
+
+            self._events = TopicLog(settings.out, settings, stop)
+        else:
+            self._events = LogFile(settings.out or "-")
         stack.callback(self._events.close)
 
     def incident(self, incident: Incident) -> None:
         if self._is_readable:
             print("\n".join(map(printable, notice_lines(incident))), flush=True)
         else:
-            self.event(eve.alert_event(incident))
+            event = eve.alert_event(incident)
+            event["alert"]["metadata"]["event_id"] = [_event_id(incident)]
+            self.event(event)
 
     def event(self, event: dict[str, Any]) -> None:
         if not self._is_readable:
@@ -63,3 +79,9 @@ class Outputs:
             except FlowsieveError as error:
                 self.errors[name] += 1
                 log.error("%s; still writing to the file that was open", error)
+
+
+def _event_id(incident: Incident) -> str:
+    """The same for a notice that is repeated. An incident opens and closes only once."""
+    which = f"-{incident.time}" if incident.state == "update" else ""
+    return f"{incident.id}-{incident.state}{which}"

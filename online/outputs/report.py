@@ -134,7 +134,9 @@ def _incident(incident: Incident, place: int) -> Html:
             class_="quiet",
         ),
         tag("ul", (tag("li", reason) for reason in incident.reasons)),
-        tag("dl", ([tag("dt", name), tag("dd", value)] for name, value in details.items() if value)),
+        tag(
+            "dl", ([tag("dt", name), tag("dd", value)] for name, value in details.items() if value)
+        ),
         id=incident.id,
         class_=severity,
     )

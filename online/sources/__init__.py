@@ -6,6 +6,7 @@ from ...shared.errors import InputError
 from ...shared.features import Metering
 from ...shared.model import Bundle
 from ...shared.packets import CaptureFiles, PacketSource, holds_packets
+from ..kafka.settings import is_kafka
 from ..settings import WatchSettings
 from .feed import Feed
 from .packets import PacketFeed
@@ -18,6 +19,10 @@ def open_feed(settings: WatchSettings, bundle: Bundle) -> Feed:
         raise InputError("name what to watch: captures or records, or else an interface with -i")
     if settings.workers > 1 and not settings.interface:
         raise InputError("--workers shares out an interface, and needs -i")
+    if any(map(is_kafka, settings.sources)):
+        from ..kafka.feed import KafkaFeed
+
+        return KafkaFeed(settings, bundle)
     if settings.interface or settings.follow or any(map(holds_packets, settings.sources)):
         metering = bundle.require_packets()
         if settings.dialect not in (None, metering.dialect):

@@ -3,11 +3,16 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ...shared.meter import PacketAccount
 from ...shared.model import Bundle
 from ..judge import Judge, Judged
+from ..totals import Totals
+
+if TYPE_CHECKING:
+    from prometheus_client.metrics_core import Metric
 
 
 class Feed(ABC):
@@ -16,6 +21,7 @@ class Feed(ABC):
     is_endless = False
     is_service = False  # it is meant to be left running, unlike a pipe or a paced replay
     files: Sequence[str] = ()  # which no output may overwrite
+    totals: Totals  # set by the service, for a feed that shares them with other processes
 
     def __init__(self) -> None:
         self.stop = threading.Event()
@@ -50,3 +56,10 @@ class Feed(ABC):
     def rejected(self) -> Counter[str]:
         """Records and messages that were set aside, by reason."""
         return Counter()
+
+    def summary(self) -> dict[str, Any]:
+        """What only this kind of feed has to add; likewise `metrics`."""
+        return {}
+
+    def metrics(self) -> Iterable["Metric"]:
+        return ()

@@ -67,7 +67,8 @@ class Interface(PacketSource):
             else:
                 reached = now - _RING_DELAY
                 yield reached
-                self._check_link(tap)
+                if stopped_at is None:
+                    self._check_link(tap)
                 poller.poll(BLOCK_TIMEOUT_MS)
             if stopped_at is not None and reached >= stopped_at:
                 return
@@ -82,8 +83,9 @@ class Interface(PacketSource):
     def _check_link(self, tap: Tap) -> None:
         """Reading the error clears it. The kernel resumes by itself when the link comes back."""
         if self._name != ANY and not tap.socket.getsockname()[0]:
-            raise FlowsieveError(f"{self._name}: the interface has been removed")
-        if tap.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            self.problems.append(FlowsieveError(f"{self._name}: the interface has been removed"))
+            self.stop.set()
+        elif tap.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
             log.warning("%s: the link is down; capture resumes when it is up", self._name)
 
 

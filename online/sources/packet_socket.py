@@ -16,7 +16,7 @@ BLOCK_TIMEOUT_MS = 100
 ANY = "any"
 SNAP_LENGTH = 512  # ample for headers, even inside tunnels; payloads are never read
 
-_SOL_PACKET, _ATTACH_FILTER, _ALL_PROTOCOLS = 263, 26, 3
+_SOL_PACKET, _ATTACH_FILTER, _TIMESTAMP, _ALL_PROTOCOLS = 263, 26, 29, 3
 _ADD_MEMBERSHIP, _RX_RING, _STATISTICS, _VERSION, _FANOUT, _FANOUT_DATA = 1, 5, 6, 10, 18, 22
 _TPACKET_V3, _PROMISCUOUS = 2, 1
 _FANOUT_BY_PROGRAM, _FANOUT_NEW_GROUP = 6, 0x2000
@@ -110,6 +110,8 @@ def _open_tap(interface: str, link: Link, blocks: int) -> Tap:
     tap = _new_socket(kind, _ALL_PROTOCOLS if interface == ANY else 0)
     # Take nothing until every socket has joined, or each would see the first packets.
     _attach(tap, socket.SOL_SOCKET, _ATTACH_FILTER, _program((_RETURN, 0, 0, 0)))
+    # Stamp each packet once, on arrival, and not each time that a socket copies it.
+    tap.setsockopt(socket.SOL_SOCKET, _TIMESTAMP, 1)
     tap.setsockopt(_SOL_PACKET, _VERSION, _TPACKET_V3)
     frames = BLOCK_BYTES * blocks // _NOMINAL_FRAME
     request = struct.pack("7I", BLOCK_BYTES, blocks, _NOMINAL_FRAME, frames, BLOCK_TIMEOUT_MS, 0, 0)

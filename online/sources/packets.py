@@ -71,7 +71,8 @@ class PacketFeed(Feed):
         self.packets().report(quiet_if_empty=bool(self._streams[0].source.problems))
 
     def raise_problems(self) -> None:
-        self._streams[0].source.raise_problems()
+        for stream in self._streams:
+            stream.source.raise_problems()
 
 
 def require_same_metering(bundle: Bundle, meter: Meter) -> None:

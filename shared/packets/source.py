@@ -2,12 +2,13 @@
 
 import logging
 import os
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import FlowsieveError, InputError
 from ..features import Dialect
 from ..files import PathLike
 from .capture import BUFFER_BYTES, Capture, Frames
@@ -18,6 +19,7 @@ from .streams import STANDARD_INPUT, CutOff, NotACapture, Wait, display_name, is
 
 log = logging.getLogger(__name__)
 
+_CAPTURE_NAME = re.compile(r"\.(p?cap|pcapng)(\.gz|\.zst)?$", re.IGNORECASE)
 _FIRST_PACKET_BYTES = 4096
 
 
@@ -29,7 +31,7 @@ class PacketSource(ABC):
 
     def __init__(self, dialect: Dialect) -> None:
         self.decoder = Decoder(dialect)
-        self.problems: list[InputError] = []
+        self.problems: list[FlowsieveError] = []
         self.stop = threading.Event()
 
     @abstractmethod
@@ -131,7 +133,7 @@ def holds_packets(path: PathLike) -> bool:
     try:
         first_time(path)
     except NotACapture:
-        return False
+        return bool(_CAPTURE_NAME.search(path))  # then its reader should say what is wrong
     return True
 
 

@@ -6,9 +6,10 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from isal import igzip, isal_zlib
+from isal import igzip_lib
 
 from ..errors import InputError
 
@@ -31,12 +32,13 @@ PCAP_MAGICS = {
     for order in "<>"
 }
 _MAGIC = 4
+_PACKED_BYTES = 1 << 18
 _DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": igzip.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-    b"\x50\x2a\x4d\x18": zstd.open,  # as `pzstd` begins it
+    b"\x1f\x8b": partial(igzip_lib.IgzipDecompressor, igzip_lib.DECOMP_GZIP),
+    b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
+    b"\x50\x2a\x4d\x18": zstd.ZstdDecompressor,  # as `pzstd` begins it
 }
-_READ_ERRORS: Any = (OSError, isal_zlib.error, zstd.ZstdError)
+_READ_ERRORS: Any = (OSError, igzip_lib.IsalError, zstd.ZstdError)
 
 
 class CutOff(Exception):
@@ -47,12 +49,35 @@ class NotACapture(InputError):
     pass
 
 
+class _Decompressed(io.RawIOBase):
+    """The libraries' own readers wait to fill a buffer, and lose it if the data is cut off."""
+
+    def __init__(self, stream: Any, new_decompressor: Callable[[], Any]) -> None:
+        self._stream, self._new_decompressor = stream, new_decompressor
+        self._decompressor = new_decompressor()
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            packed = b""
+            if self._decompressor.eof:  # another member may follow
+                packed = self._decompressor.unused_data or self._stream.read(_PACKED_BYTES)
+                if not packed:
+                    return 0
+                self._decompressor = self._new_decompressor()
+            is_hungry = not packed and self._decompressor.needs_input
+            packed = self._stream.read(_PACKED_BYTES) if is_hungry else packed
+            if plain := self._decompressor.decompress(packed, len(buffer)):
+                buffer[: len(plain)] = plain
+                return len(plain)
+            if is_hungry and not packed and not self._decompressor.eof:
+                raise CutOff("the compressed data ends early")
+
+
 class _Peeked(io.RawIOBase):
     """A stream whose first bytes have been looked at. Pipes cannot seek back."""
 
     def __init__(self, stream: Any) -> None:
-        # One read at a time hands over what has come so far, and loses nothing before an error.
-        self._read_into = getattr(stream, "readinto1", stream.readinto)
+        self._read_into = stream.readinto
         self.head = b""
         while len(self.head) < _MAGIC and (more := stream.read(_MAGIC - len(self.head))):
             self.head += more
@@ -76,9 +101,9 @@ class ByteStream:
         self.name = name
         self._file = self._plain = _Peeked(file)
         with self._explaining():
-            for magic, decompress in _DECOMPRESSORS.items():
+            for magic, new_decompressor in _DECOMPRESSORS.items():
                 if self._file.head.startswith(magic):
-                    self._plain = _Peeked(decompress(self._file, "rb"))
+                    self._plain = _Peeked(_Decompressed(self._file, new_decompressor))
         if not self._plain.head:
             raise NotACapture(f"{name}: not a capture: it is empty")
         if self._plain.head not in (*PCAP_MAGICS, PCAPNG_MAGIC):
@@ -96,8 +121,6 @@ class ByteStream:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except EOFError as error:
-            raise CutOff("the compressed data ends early") from error
         except _READ_ERRORS as error:
             raise InputError(f"{self.name}: cannot be read: {error}") from error
 
