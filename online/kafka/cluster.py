@@ -98,7 +98,7 @@ class Cluster:
     def _try(self, version: tuple[int, ...] | None, patience_ms: int) -> tuple[int, ...] | None:
         with self.naming_errors(self._name):
             try:
-                config = self._common | {"bootstrap_timeout_ms": patience_ms}
+                config: Any = self._common | {"bootstrap_timeout_ms": patience_ms}
                 client: Consumer = KafkaConsumer(api_version=version, **config)
                 with closing(client):
                     if version:  # then it does not connect until asked

@@ -100,7 +100,9 @@ class Member(AsyncConsumerRebalanceListener):
     async def on_partitions_assigned(self, assigned: Any) -> None:
         self.assigned = sorted(each.partition for each in assigned)
         self.is_reassigned = self.is_joined = True
-        self._consumer.pause(*assigned)  # until their checkpoints have been loaded
+        for place in assigned:  # held back until their checkpoints show where to start
+            self._consumer.pause(place)
+            self._consumer.seek(place, 0)
 
     def _place(self, number: int) -> TopicPartition:
         return TopicPartition(self._topic.name, number)

@@ -54,6 +54,8 @@ class Holdings:
                 self._give_up(number)
                 yield from self._load(number, commit)
                 member.committed_here[number] = commit
+            else:  # the commit before the rebalance may have failed
+                self._progress[number].position = _read_note(commit).get("resume")
             member.start_at(number, self.partitions[number].position)
 
     def _give_up(self, number: int) -> None:

@@ -50,10 +50,11 @@ class Relay:
 
     def lead(self, position: int | None) -> None:
         if self._reader is None:
-            self._reader, self.position = self._cluster.consumer(), position
-            self._reader.assign([self._place])
+            reader = self._cluster.consumer()
+            reader.assign([self._place])
             if position is not None:
-                self._reader.seek(self._place, position)
+                reader.seek(self._place, position)
+            self._reader, self.position = reader, position
 
     def follow(self) -> None:
         if self._reader:
