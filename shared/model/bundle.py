@@ -134,6 +134,8 @@ class Bundle:
             return data
         from ..records import frame_to_batch
 
+        if "dialect" in data.attrs:  # it came from `Flows`, under the canonical names
+            self.require_dialect(data.attrs["dialect"], "the data frame")
         batch, dialect = frame_to_batch(data, self.features)
         if dialect is not None:  # a frame of just the model's columns shows none
             self.require_dialect(dialect, "the data frame")
