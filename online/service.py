@@ -48,7 +48,7 @@ class Service:
         if settings.labels:
             from ..shared.records import load_rules
 
-            rules = load_rules(settings.labels)
+            rules = load_rules(settings.labels, settings.benign_labels)
         self.judge = Judge(bundle, rules)
         home = [part for each in settings.home_net for part in each.split(",")] or PRIVATE_NETWORKS
         self.incidents = Incidents(

@@ -72,9 +72,9 @@ def _cache_folder(package: Path) -> Path | None:
 
 
 def _sources_behind(package: Path) -> list[Path]:
-    """Kernels may use their own package, the top of `shared`, record layouts and dialects."""
+    """Kernels may use their own package, the top of `shared`, record layouts and the catalogue."""
     shared = _PACKAGE / "shared"
-    common = [*shared.glob("*.py"), *shared.glob("*/layout.py"), shared / "features/dialects.py"]
+    common = [*shared.glob("*.py"), *shared.glob("*/layout.py"), *shared.glob("features/*.*")]
     return sorted({*package.glob("*.py"), *common})
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ...shared.compiled import Record, RecordArray, kernel, routine, step
+from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
 from ...shared.intrinsics import trailing_zeros
 from ...shared.packets.layout import TCP, UDP
 from .evidence import FLAGGED, PROBE, REFUSED, SEEN, STRAY, UNFINISHED
 from .state import (
-    FLOOD,
     HOLDING,
     LOGINS,
     MODEL,
@@ -24,7 +24,6 @@ from .suspicion import (
     Finding,
     Parties,
     find_service,
-    flood_weight,
     parties_of,
     prefetch_service,
     test_flooding,
@@ -36,8 +35,10 @@ from .tracks import key_of
 
 SOURCE, TARGET, PAIR = map(int, Subject)
 _FAILED = UNFINISHED | REFUSED | STRAY
+_NOT_FLOODS = LOGINS | HOLDING
 _LOOK_AHEAD = 4
-_LEAD_IN = 2_000_000  # microseconds; an attack's first flows may precede its evidence
+_LULL = 5 * MICROS
+_LEAD_IN = 2 * MICROS  # an attack's first flows may precede its evidence
 
 
 @kernel
@@ -60,36 +61,40 @@ def _take(book: Book, report: Record) -> int:
     """The slot of the incident that this flow belongs to, or 0."""
     parties = parties_of(report.ends)
     scan, flood = _find(book, SOURCE, parties), _find(book, TARGET, parties)
-    is_flooded = flood and book.incidents[flood].tests & FLOOD
-    if (
-        is_flooded
-        and not scan
-        and report.traits & (UNFINISHED | STRAY)
-        and flood_weight(report) >= 0
-    ):
-        return flood  # at once, so that forged sources cannot crowd out other tracks
+    flooding = Finding(0, 0, report.time)
+    # A flood under way takes its flows at once, so that forged sources crowd out no other track.
+    is_early = flood and not scan and report.traits & (UNFINISHED | STRAY)
+    if is_early:
+        flooding = test_flooding(book, report, parties)
+        if flooding.passed:
+            return _open_or_widen(book, flood, TARGET, report, parties, flooding)
 
     service = find_service(book, report, parties)
     scanning = test_scanning(book, report, parties, service)
-    if scanning.passed or (scan and scanning.suspicion):
+    if scanning.passed or (scanning.suspicion and _is_under_way(book, scan, report)):
         return _open_or_widen(book, scan, SOURCE, report, parties, scanning)
     repeating = test_repetition(book, report, service)
     talking = _both(repeating, test_model(book, report, parties, service))
     pair = _find(book, PAIR, parties)
-    if pair and book.incidents[pair].tests & (LOGINS | HOLDING) and talking.suspicion:
+    if pair and book.incidents[pair].tests & _NOT_FLOODS and talking.suspicion & PAIR_TESTS:
         return _open_or_widen(book, pair, PAIR, report, parties, talking)
 
-    found = _both(talking, test_flooding(book, report, parties))
-    if found.passed & TARGET_TESTS and not found.passed & (LOGINS | HOLDING):
+    found = _both(talking, flooding if is_early else test_flooding(book, report, parties))
+    adds_to_flood = found.passed and _is_under_way(book, flood, report)
+    if (found.passed & TARGET_TESTS or adds_to_flood) and not found.passed & _NOT_FLOODS:
         if pair and not flood and talking.suspicion:  # what looked like one attacker is a flood
             flood = _refile(book, pair, TARGET, parties)
         return _open_or_widen(book, flood, TARGET, report, parties, found)
-    if flood and found.suspicion & (book.incidents[flood].tests | MODEL):
-        return flood
     if found.passed or (pair and found.suspicion & (book.incidents[pair].tests | MODEL)):
         return _open_or_widen(book, pair, PAIR, report, parties, found)
     _remember(book, report, found.suspicion | scanning.suspicion)
     return 0
+
+
+@step
+def _is_under_way(book: Book, slot: int, report: Record) -> bool:
+    """After a lull, everyday failures must not join an incident and keep it open."""
+    return slot != 0 and report.time - book.incidents[slot].active_at <= _LULL
 
 
 @step
@@ -183,12 +188,12 @@ def _open_or_widen(
         incident.tests |= found.passed & tests
         state.news = slot
         claimed = tests if subject == SOURCE else incident.tests | MODEL
-        _join_recent(book, slot, claimed, found.since - _LEAD_IN)
+        _join_recent(book, slot, claimed, found.since - _LEAD_IN, report.ends.protocol)
     return slot
 
 
 @step
-def _join_recent(book: Book, slot: int, tests: int, since: int) -> None:
+def _join_recent(book: Book, slot: int, tests: int, since: int, protocol: int) -> None:
     """The flows that built up the evidence are part of the incident too."""
     incident, newest, size = book.incidents[slot], book.state[0].recent, len(book.recent)
     oldest = newest
@@ -196,8 +201,9 @@ def _join_recent(book: Book, slot: int, tests: int, since: int) -> None:
         oldest -= 1
     for at in range(oldest, newest):
         entry = book.recent[at % size]
-        parties = parties_of(entry.report.ends)
-        if entry.suspicion & tests and _subject_key(incident.subject, parties) == incident.key:
+        ends = entry.report.ends
+        fits = entry.suspicion & tests and (incident.subject != TARGET or ends.protocol == protocol)
+        if fits and _subject_key(incident.subject, parties_of(ends)) == incident.key:
             entry.suspicion = 0
             _join(book, slot, entry.report)
 
@@ -226,6 +232,7 @@ def _join(book: Book, slot: int, report: Record) -> None:
     first = incident.ends
     _note_host(incident.sources, ends.src_high, ends.src_low, first.src_high, first.src_low)
     _note_host(incident.targets, ends.dst_high, ends.dst_low, first.dst_high, first.dst_low)
+    _vote_for_leader(incident, report)
     if ends.protocol in (TCP, UDP):
         byte, bit = ends.dst_port >> 3, 1 << (ends.dst_port & 7)
         incident.port_count += incident.ports[byte] & bit == 0
@@ -233,6 +240,16 @@ def _join(book: Book, slot: int, report: Record) -> None:
     if incident.sample_count < SAMPLES:
         incident.samples[incident.sample_count] = report
         incident.sample_count += 1
+
+
+@step
+def _vote_for_leader(incident: Record, report: Record) -> None:
+    """Boyer and Moore's vote finds the source of most flows, if one source has most."""
+    if incident.lead == 0:
+        incident.leader = report
+    ends, leader = report.ends, incident.leader.ends
+    is_same = ends.src_high == leader.src_high and ends.src_low == leader.src_low
+    incident.lead += 1 if is_same else -1
 
 
 @step

@@ -17,6 +17,7 @@ from .incident import Hosts, Incident, Network, State
 from .state import Test
 
 _PORTS_SHOWN, _IDS_SHOWN = 10, 5
+_CLEAR_LEAD = 0.9
 _KIND_OF_TEST = {  # the most telling first
     Test.PORT_SCAN: kinds.PORT_SCAN,
     Test.SWEEP: kinds.HOST_SWEEP,
@@ -40,6 +41,12 @@ def describe(
     tests, flows, flagged = Test(int(record["tests"])), int(record["flows"]), int(record["flagged"])
     samples = record["samples"][: record["sample_count"]]
     sources, targets = _hosts(record, "sources", "src"), _hosts(record, "targets", "dst")
+    sample = samples[0]
+    if sources.count > 1 and record["lead"] >= _CLEAR_LEAD * flows:
+        # The few others are the target's own clients, failing because of the flood.
+        sample = record["leader"]
+        attacker = from_words(sample["ends"]["src_high"], sample["ends"]["src_low"])
+        sources = Hosts(attacker, 1, ip_network(attacker))
     ports = np.flatnonzero(np.unpackbits(record["ports"], bitorder="little"))
     model_class = likeliest_class(bundle, explained)
     behaviours = [test for test in _KIND_OF_TEST if test in tests]
@@ -55,9 +62,10 @@ def describe(
             f"the model flagged {flagged:,} of {flows:,} flows",
             *drivers(bundle, explained),
         ]
+    samples = np.concatenate([np.array([sample], samples.dtype), samples], dtype=samples.dtype)
     ids = community_ids(samples["ends"], samples["icmp_type"], samples["icmp_code"])
     return Incident(
-        id=hashlib.sha256(b"%d" % samples[0]["id"]).hexdigest()[:12],
+        id=hashlib.sha256(b"%d" % record["samples"][0]["id"]).hexdigest()[:12],
         state=state,
         time=time,
         first=int(record["first"]),
@@ -75,7 +83,7 @@ def describe(
         packets=int(record["packets"]),
         rests_on=("behaviour",) * bool(behaviours) + ("model",) * uses_model,
         reasons=tuple(dict.fromkeys(reasons)),
-        sample=samples[0].copy(),
+        sample=sample.copy(),
         community_ids=tuple(dict.fromkeys(ids.astype(str).tolist()))[:_IDS_SHOWN],
         model_id=bundle.model_id,
     )

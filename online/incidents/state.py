@@ -89,6 +89,8 @@ INCIDENT = np.dtype(
         ("port_count", "i8"),
         ("protocols", "u1", (256,)),
         ("ends", ENDS),  # of the flow that opened it
+        ("leader", EVIDENCE),  # a flow of the busiest source
+        ("lead", "i8"),
         ("sources", HOSTS),
         ("targets", HOSTS),
         ("sample_count", "i8"),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...shared.addresses import IPV4_PREFIX
-from ...shared.compiled import Record, step
+from ...shared.compiled import Record, routine, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
 from ...shared.intrinsics import CACHE_LINE, prefetch
@@ -134,7 +134,7 @@ def test_scanning(book: Book, report: Record, parties: Parties, service: Record)
     key = key_of(parties.source, -SWEEP, port)
     roams, roam_since = weigh(book, key, weight, weights.WIDE_SWEEP_LEAK, now)
     passed = (PORT_SCAN if scans else 0) | (SWEEP if sweeps or roams else 0)
-    return Finding(suspicion, passed, min(scan_since, sweep_since, roam_since))
+    return Finding(suspicion, passed if is_probe else 0, min(scan_since, sweep_since, roam_since))
 
 
 @step
@@ -153,20 +153,15 @@ def _is_home(networks: np.ndarray, high: np.uint64, low: np.uint64) -> bool:
     return False
 
 
-@step
-def flood_weight(report: Record) -> float:
-    protocol = report.ends.protocol
-    weight = weights.flood(report.traits, protocol) - weights.flood(report.earlier_traits, protocol)
-    return weight + (weights.FLOOD_REPEAT * report.new_repeats if report.traits & PROBE else 0)
-
-
-@step
+@routine
 def test_flooding(book: Book, report: Record, parties: Parties) -> Finding:
-    weight, key = flood_weight(report), key_of(parties.target, -FLOOD, 0)
-    if weight == 0:
-        return Finding(0, 0, report.time)
+    protocol = report.ends.protocol
+    own_weight = weights.flood(report.traits, protocol)
+    weight = own_weight - weights.flood(report.earlier_traits, protocol)
+    weight += weights.FLOOD_REPEAT * report.new_repeats if report.traits & PROBE else 0
+    key = key_of(parties.target, -FLOOD, protocol)
     passed, since = weigh(book, key, weight, weights.FLOOD_LEAK, report.time)
-    is_suspect = weight > 0 and weights.flood(report.traits, report.ends.protocol) > 0
+    is_suspect = own_weight > 0
     return Finding(FLOOD if is_suspect else 0, FLOOD if passed and is_suspect else 0, since)
 
 

@@ -81,4 +81,4 @@ def weigh(book: Book, key: np.uint64, weight: float, leak: float, now: int) -> t
         track.since = now
     track.level, track.time = accumulate(track.level, leaked, weight, threshold), now
     keep(book.track_buckets, at, track.level, now)
-    return weight > 0 and track.level >= threshold, track.since
+    return weight >= 0 and track.level >= threshold, track.since

@@ -30,11 +30,11 @@ class RecordFeed(Feed):
 
     def judged(self, judge: Judge) -> Iterator[Judged]:
         extras = [*IDENTITY, *COLUMNS] if "src_ip" in self._records.columns else ["dst_port"]
-        if judge.rules:
-            extras += judge.rules.columns
         if self._names_flows:
             extras += [*IDENTITY, "icmp_type", "icmp_code"]
         optional = [*dict.fromkeys(extras)] if self._records.dialect else []
+        if judge.rules:
+            optional = [*dict.fromkeys([*optional, *judge.rules.columns, "src_port"])]
         for batch in self._records.batches(judge.bundle.features, optional, not judge.rules):
             judged = judge.records(batch, self._rows + 1)
             self._rows += len(batch)

@@ -29,6 +29,7 @@ class Soundness(Enum):
 class Feature:
     name: str
     kind: Kind
+    family: str  # the statistics that the meter must keep for it, if any
     unit: str
     meaning: str
     soundness: dict[str, Soundness]
@@ -51,6 +52,7 @@ def _read_catalogue() -> dict[str, Feature]:
             row["name"]: Feature(
                 name=row["name"],
                 kind=Kind(row["kind"]),
+                family=row["family"],
                 unit=row["unit"],
                 meaning=row["meaning"],
                 soundness=dict(zip(DIALECTS, map(Soundness, row["soundness"]), strict=True)),

@@ -19,6 +19,14 @@ class FlowEnd(IntEnum):
     NEW_SYN_AFTER_GOODBYE = 2
 
 
+class Subflows(IntEnum):
+    """What the subflow columns divide by."""
+
+    ONE = 0
+    LONG_GAPS = 1
+    PACKETS = 2
+
+
 class Bulk(IntEnum):
     """Which side a bulk transfer is booked to."""
 
@@ -44,7 +52,7 @@ class Dialect:
     first_direction_flags: bool  # PSH and URG by direction describe the first packet
     whole_ratio: bool
     bulk: Bulk
-    subflows: Literal["one", "gaps", "packets"]
+    subflows: Subflows
     closing_packet_ends_idle: bool
     clock: Literal["12-hour", "am-pm", "iso"]
     label_heading: str
@@ -65,7 +73,7 @@ _CIC2017 = Dialect(
     first_direction_flags=True,
     whole_ratio=True,
     bulk=Bulk.NONE,
-    subflows="one",
+    subflows=Subflows.ONE,
     closing_packet_ends_idle=False,
     clock="12-hour",
     label_heading=" Label",
@@ -80,7 +88,7 @@ _V4 = replace(
     end=FlowEnd.BACKWARD_FIN_OR_RST,
     shuffled_first_flags=False,
     bulk=Bulk.ALL_BACKWARD,
-    subflows="gaps",
+    subflows=Subflows.LONG_GAPS,
     closing_packet_ends_idle=True,
     clock="am-pm",
     no_label="NeedManualLabel",
@@ -96,7 +104,7 @@ _FIXED2022 = replace(
     first_direction_flags=False,
     whole_ratio=False,
     bulk=Bulk.PER_DIRECTION,
-    subflows="packets",
+    subflows=Subflows.PACKETS,
     clock="iso",
 )
 

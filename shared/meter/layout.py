@@ -36,6 +36,8 @@ class Family(IntFlag):
     HEADERS = 16
 
 
+GAPS, FLAGS, ACTIVITY, BULKS, HEADERS = map(int, Family)
+
 OPEN, ONE_FIN, BOTH_FINS, DONE = range(4)  # how far a TCP connection's goodbye has come
 
 # `spread` is the sum of squared distances from the mean. The count is kept by the owner.
@@ -127,6 +129,12 @@ SWITCHES = (
     "sorted_key",
     "restart_counts_forward",
     "closing_packet_ends_idle",
+    "no_window",
+    "first_payload_twice",
+    "shuffled_first_flags",
+    "first_direction_flags",
+    "whole_ratio",
+    "subflows",
 )
 _SETTINGS = ("flow_timeout", "idle_gap", "limit", "families", "takes_snapshots")
 COUNTS = (

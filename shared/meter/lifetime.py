@@ -131,8 +131,13 @@ def _prefetch_next(table: Table, timers: RecordArray) -> None:
     """The oldest flows have long left the cache."""
     oldest = first_slot(timers)
     prefetch(table.index, home(table.index, table.flows[oldest].origin.hash), 0)
+    _prefetch_flow(table, timers[oldest].after)
+
+
+@step
+def _prefetch_flow(table: Table, slot: int) -> None:
     for offset in range(0, _FLOW_BYTES, CACHE_LINE):
-        prefetch(table.flows, timers[oldest].after, offset)
+        prefetch(table.flows, slot, offset)
 
 
 @step
@@ -140,6 +145,7 @@ def _review_oldest(table: Table, at_once: bool) -> None:
     state, slot = table.state[0], first_slot(table.reviews)
     flow = table.flows[slot]
     stop_timer(table.reviews, slot)
+    _prefetch_flow(table, table.reviews[first_slot(table.reviews)].after)
     if at_once or state.now - flow.last >= QUIET_AFTER or state.now >= flow.judged_at:
         flow.had_snapshot |= _put_out(table, slot, Event.SNAPSHOT)
         flow.changed = False

@@ -1,7 +1,7 @@
 """The meter: batches of packets in, batches of flows out."""
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,8 +12,8 @@ from ..features import MICROS, Metering, features_of
 from ..features.dialects import DEFAULT_MAX_FLOWS
 from ..intrinsics import CACHE_LINE
 from ..packets.layout import PacketBatch
-from .arithmetic import FORMULAS, FlowColumns, families_for
 from .assembly import hash_packets, meter_packets
+from .columns import FlowColumns, families_for
 from .layout import COUNTS, ENTRY, FLOW, ORIGIN, STATE, SWITCHES, Event, Family, Table
 from .lifetime import ROWS_PER_STEP, empty_table, fire_timers, snapshot_changed
 from .statistics import blank_flow
@@ -31,6 +31,11 @@ class MeteredBatch(FlowBatch):
     rows: np.ndarray = field(kw_only=True)
     clock: int = field(kw_only=True)  # every row due before this time has been put out
     silent: bool = field(default=False, kw_only=True)  # time stands still, so wait for nothing
+
+    def take(self, rows: np.ndarray, names: Sequence[str]) -> FlowBatch:
+        assert isinstance(self.columns, FlowColumns)
+        labels = None if self.labels is None else self.labels[rows]
+        return FlowBatch(len(rows), self.columns.compute(rows, names), labels)
 
 
 class Meter:
@@ -54,7 +59,7 @@ class Meter:
         self.metering = metering
         offered = [feature.name for feature in features_of(metering.dialect)]
         families = families_for(offered if features is None else features)
-        self._names = [name for name in offered if FORMULAS[name].needs in families]
+        self._names = [name for name in offered if families_for([name]) in families]
         self._table = _new_table(max_flows, batch_rows)
         self._state = self._table.state[0]
         self._configure(families, snapshots, max_flows)
@@ -100,7 +105,7 @@ class Meter:
         return set(features) <= set(self._names)
 
     def _batch(self, rows: np.ndarray) -> MeteredBatch:
-        columns = FlowColumns(rows, self.metering.switches, self._names)
+        columns = FlowColumns(rows, self._table.state, self._names)
         return MeteredBatch(len(rows), columns, rows=rows, clock=int(self._state["now"]))
 
     def advance(self, time: int) -> Iterator[MeteredBatch]:

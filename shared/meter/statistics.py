@@ -5,15 +5,12 @@ import numpy as np
 from ..compiled import Record, step
 from ..features.dialects import MICROS, Bulk
 from ..packets.layout import TCP_FLAGS
-from .layout import BACKWARD, FLOW, FORWARD, Family
+from .layout import ACTIVITY, BACKWARD, BULKS, FLAGS, FLOW, FORWARD, GAPS, HEADERS
 
 SUBFLOW_GAP = BULK_GAP = MICROS
 BULK_PACKETS = 4
 
 _FLAG_BITS = len(TCP_FLAGS)
-_GAPS, _FLAGS, _ACTIVITY, _BULK, _HEADERS = map(
-    int, (Family.GAPS, Family.FLAGS, Family.ACTIVITY, Family.BULK, Family.HEADERS)
-)
 
 
 def blank_flow() -> np.ndarray:
@@ -40,17 +37,17 @@ def add_packet(flow: Record, packet: Record, side: int, closes: bool, settings: 
     talker = side + 1 if packet.has_data else flow.talker
     flow.turns += talker != flow.talker
     flow.talker = talker
-    if wanted & _GAPS:
+    if wanted & GAPS:
         _add_gaps(flow, packet.time, side)
-    if wanted & _FLAGS:
+    if wanted & FLAGS:
         for bit in range(_FLAG_BITS):
             flow.flag_counts[side, bit] += packet.flags >> bit & 1
-    if wanted & _HEADERS:
+    if wanted & HEADERS:
         _add_header(flow, packet, side)
-    if wanted & _BULK and settings.bulk != Bulk.NONE:
+    if wanted & BULKS and settings.bulk != Bulk.NONE:
         booked = side if settings.bulk == Bulk.PER_DIRECTION else BACKWARD
         _add_bulk(flow.bulk[booked], flow.bulk[1 - booked], packet.time, packet.payload)
-    pauses = wanted & _ACTIVITY and packet.time - flow.last > settings.idle_gap
+    pauses = wanted & ACTIVITY and packet.time - flow.last > settings.idle_gap
     if pauses and (settings.closing_packet_ends_idle or not closes):
         _add_pause(flow, packet.time)
     flow.packets[side] += 1

@@ -28,6 +28,7 @@ _TIME_HIGH, _TIME_LOW, _CAPTURED, _LENGTH, _PACKET_DATA, _SIMPLE_DATA = 12, 16, 
 _TRAILER = 4
 
 _RECORD_FRACTION, _RECORD_CAPTURED, _RECORD_LENGTH = 4, 8, 12
+_PCAP_MAGIC_HIGH = 0xA1B2
 _PCAP_VERSION_WORDS = (0x00040002, 0x00020004, 0x04000200, 0x02000400)
 
 
@@ -93,7 +94,9 @@ def find_pcapng_frames(
             return count, at, Stop.NEEDS_BYTES
         kind = ordered32(data, at, big_endian)
         size = ordered32(data, at + _BLOCK_LENGTH, big_endian)
-        if kind == SECTION_BLOCK:
+        if kind == SECTION_BLOCK or (
+            kind >> 16 == _PCAP_MAGIC_HIGH and size in _PCAP_VERSION_WORDS
+        ):
             return count, at, Stop.HEADER
         if size < _EMPTY_BLOCK or size > LONGEST_BLOCK or size % 4:
             return count, at, Stop.BAD_BLOCK_LENGTH

@@ -27,9 +27,8 @@ from packet_builders import (
     udp_datagram,
 )
 
-from flowsieve.shared.features import DIALECTS, FEATURES, Metering, features_of
+from flowsieve.shared.features import DIALECTS, Metering, features_of
 from flowsieve.shared.meter import Event
-from flowsieve.shared.meter.arithmetic import FORMULAS
 
 ENDS = CLIENT, 40000, SERVER, 80
 V6 = "2001:db8::1", "2001:db8::2"
@@ -39,8 +38,7 @@ def counts(rows):
     return [(row["fwd_packets"], row["bwd_packets"]) for row in rows]
 
 
-def test_every_feature_has_a_formula_and_each_dialect_its_columns():
-    assert FORMULAS.keys() == FEATURES.keys()
+def test_each_dialect_has_its_columns():
     assert [len(features_of(name)) + 1 for name in DIALECTS] == [85, 84, 84, 89]
 
 
