@@ -26,7 +26,10 @@ def add_leaves(
     remaining: np.ndarray,
     margins: np.ndarray,
 ) -> None:
-    """Add to `margins` the leaves that each row reaches. The two arrays before it are scratch."""
+    """Add the leaves that each row reaches to `margins`, whose rows start out equal.
+
+    The two arrays before it are scratch.
+    """
     n_inputs, n_rows = matrix.shape
     n_outputs = margins.shape[1]
     per_output = len(leaves) // n_outputs
@@ -36,6 +39,10 @@ def add_leaves(
             values = matrix[index, start:stop]
             _look_up(values, cuts, first_row[index], first_row[index + 1], table_rows[index])
         for row in range(stop - start):
+            if row and _in_same_bins(table_rows, row, row - 1):  # as in a flood or a scan
+                for output in range(n_outputs):
+                    margins[start + row, output] = margins[start + row - 1, output]
+                continue
             _rule_out(masks, table_rows, row, remaining)
             for output in range(n_outputs):
                 first = output * per_output
@@ -54,6 +61,16 @@ def _look_up(values: np.ndarray, cuts: np.ndarray, first: int, end: int, found: 
         for row in range(len(values)):
             found[row] += jump * uint32(cuts[found[row] + ahead] < values[row])
         span -= half
+
+
+@step
+def _in_same_bins(table_rows: np.ndarray, row: int, other: int) -> bool:
+    differences = 0
+    for index in range(len(table_rows)):
+        differences |= (
+            table_rows[uint64(index), uint64(row)] ^ table_rows[uint64(index), uint64(other)]
+        )
+    return differences == 0
 
 
 @step
