@@ -6,10 +6,9 @@ import numpy as np
 
 from ..shared.addresses import IPV4_PREFIX
 from ..shared.compiled import Record, RecordArray, kernel, step
-from ..shared.hashing import digest
+from ..shared.hashing import flow_id
 from ..shared.packets.layout import ICMP, ICMPV6, TCP, UDP
 
-_ID_BITS = 51  # as in Suricata, so that JavaScript reads an id exactly
 _SCTP = 132
 _WORD = 0xFFFFFFFF
 _SHA1_START = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0)
@@ -29,7 +28,6 @@ _ICMPV6_PARTNERS = _partners((128, 129), (130, 131), (133, 134), (135, 136), (13
 
 
 def flow_ids(ends: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The same for a flow in every run and on every machine, so that repeats can be removed."""
     ids = np.empty(len(ends), np.int64)
     _flow_ids(_any_layout(ends), _any_layout(starts), ids)
     return ids
@@ -43,10 +41,7 @@ def _any_layout(column: np.ndarray) -> np.ndarray:
 @kernel
 def _flow_ids(ends: RecordArray, starts: np.ndarray, ids: np.ndarray) -> None:
     for at in range(len(ends)):
-        end = ends[at]
-        ports = np.int64(end.protocol) << 32 | np.int64(end.src_port) << 16 | end.dst_port
-        hosts = digest(digest(end.src_high, end.src_low), digest(end.dst_high, end.dst_low))
-        ids[at] = digest(digest(hosts, ports), starts[at]) >> np.uint64(64 - _ID_BITS)
+        ids[at] = flow_id(ends[at], starts[at])
 
 
 def community_ids(

@@ -98,8 +98,7 @@ class Judge:
         reports = np.empty(len(changed), EVIDENCE)
         odds = _odds(fresh, bundle.threshold)
         report_flows(rows, fresh, odds, bundle.threshold, ledger, scores, flagged, reports)
-        reports["id"] = flow_ids(reports["ends"], reports["start"])
-        final = np.flatnonzero(rows["event"] != Event.SNAPSHOT)
+        final = np.flatnonzero(rows["event"] != Event.SNAPSHOT.value)
         labels = self.rules.label(batch)[final] if self.rules else None
         return Judged(
             Verdicts(bundle, batch, final, scores[final], flagged[final], labels),
@@ -126,7 +125,7 @@ class Judge:
 
 def _odds(scores: np.ndarray, threshold: float) -> np.ndarray:
     limited, line = np.clip(scores, _SUREST, 1 - _SUREST), min(max(threshold, _SUREST), 1 - _SUREST)
-    return np.log(limited / (1 - limited)) - math.log(line / (1 - line))
+    return np.log(limited / (1 - limited), dtype=np.float32) - math.log(line / (1 - line))
 
 
 def ends_of(flows: FlowBatch) -> np.ndarray | None:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from .compiled import step
+from .compiled import Record, step
 from .intrinsics import multiply_wide
+
+_FLOW_ID_BITS = 51  # as in Suricata, so that JavaScript reads an id exactly
 
 # The fractions of the golden ratio, of pi and of e: any odd numbers with mixed bits would do.
 _FIRST, _SECOND, _THIRD = np.array(
@@ -20,3 +22,11 @@ def fold(left: np.uint64, right: np.uint64) -> np.uint64:
 @step
 def digest(first: int, second: int) -> np.uint64:
     return fold(fold(np.uint64(first) ^ _FIRST, _THIRD) ^ np.uint64(second), _SECOND)
+
+
+@step
+def flow_id(ends: Record, start: int) -> np.uint64:
+    """The same for a flow in every run and on every machine, so that repeats can be removed."""
+    ports = np.int64(ends.protocol) << 32 | np.int64(ends.src_port) << 16 | ends.dst_port
+    hosts = digest(digest(ends.src_high, ends.src_low), digest(ends.dst_high, ends.dst_low))
+    return digest(digest(hosts, ports), start) >> np.uint64(64 - _FLOW_ID_BITS)

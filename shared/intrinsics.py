@@ -1,7 +1,8 @@
-"""Processor instructions that Numba has no name for. Only kernels can call them."""
+"""Processor instructions that Numba has no name for."""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
@@ -10,6 +11,14 @@ CACHE_LINE = 64
 
 _BYTES = ir.IntType(8).as_pointer()
 _I32 = ir.IntType(32)
+
+
+def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    size = count * dtype.itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype)
 
 
 def _data(context: Any, builder: Any, array_type: Any, array: Any) -> Any:

@@ -5,7 +5,7 @@ import numpy as np
 from ...shared.compiled import Record, RecordArray, kernel, routine, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
-from ...shared.intrinsics import trailing_zeros
+from ...shared.intrinsics import prefetch, trailing_zeros
 from ...shared.packets.layout import TCP, UDP
 from .evidence import FLAGGED, PROBE, REFUSED, SEEN, STRAY, UNFINISHED
 from .state import (
@@ -22,9 +22,10 @@ from .state import (
 )
 from .suspicion import (
     Finding,
-    Parties,
+    Keys,
     find_service,
-    parties_of,
+    keys_of,
+    prefetch_buckets,
     prefetch_service,
     test_flooding,
     test_model,
@@ -46,7 +47,10 @@ def take_reports(book: Book, reports: RecordArray, inputs: np.ndarray, at: int, 
     """Take reports until one is later than `until` or there is news. Return where to go on."""
     state = book.state[0]
     while at < len(reports) and reports[at].time <= until and not state.news:
-        prefetch_service(book, reports[min(at + _LOOK_AHEAD, len(reports) - 1)].ends)
+        if at + 2 * _LOOK_AHEAD < len(reports):
+            prefetch_buckets(book, keys_of(reports[at + 2 * _LOOK_AHEAD].ends))
+            prefetch_service(book, keys_of(reports[at + _LOOK_AHEAD].ends))
+            prefetch(book.counted, _counted_at(book, reports[at + _LOOK_AHEAD]), 0)
         report = reports[at]
         slot = _take(book, report)
         if slot:
@@ -59,35 +63,35 @@ def take_reports(book: Book, reports: RecordArray, inputs: np.ndarray, at: int, 
 @step
 def _take(book: Book, report: Record) -> int:
     """The slot of the incident that this flow belongs to, or 0."""
-    parties = parties_of(report.ends)
-    scan, flood = _find(book, SOURCE, parties), _find(book, TARGET, parties)
+    keys = keys_of(report.ends)
+    scan, flood = _find(book, SOURCE, keys), _find(book, TARGET, keys)
     flooding = Finding(0, 0, report.time)
     # A flood under way takes its flows at once, so that forged sources crowd out no other track.
     is_early = flood and not scan and report.traits & (UNFINISHED | STRAY)
     if is_early:
-        flooding = test_flooding(book, report, parties)
+        flooding = test_flooding(book, report, keys)
         if flooding.passed:
-            return _open_or_widen(book, flood, TARGET, report, parties, flooding)
+            return _open_or_widen(book, flood, TARGET, report, keys, flooding)
 
-    service = find_service(book, report, parties)
-    scanning = test_scanning(book, report, parties, service)
+    service = find_service(book, report, keys)
+    scanning = test_scanning(book, report, keys, service)
     if scanning.passed or (scanning.suspicion and _is_under_way(book, scan, report)):
-        return _open_or_widen(book, scan, SOURCE, report, parties, scanning)
+        return _open_or_widen(book, scan, SOURCE, report, keys, scanning)
     repeating = test_repetition(book, report, service)
-    talking = _both(repeating, test_model(book, report, parties, service))
-    pair = _find(book, PAIR, parties)
+    talking = _both(repeating, test_model(book, report, keys, service))
+    pair = _find(book, PAIR, keys)
     if pair and book.incidents[pair].tests & _NOT_FLOODS and talking.suspicion & PAIR_TESTS:
-        return _open_or_widen(book, pair, PAIR, report, parties, talking)
+        return _open_or_widen(book, pair, PAIR, report, keys, talking)
 
-    found = _both(talking, flooding if is_early else test_flooding(book, report, parties))
+    found = _both(talking, flooding if is_early else test_flooding(book, report, keys))
     adds_to_flood = found.passed and _is_under_way(book, flood, report)
     if (found.passed & TARGET_TESTS or adds_to_flood) and not found.passed & _NOT_FLOODS:
         if pair and not flood and talking.suspicion:  # what looked like one attacker is a flood
-            flood = _refile(book, pair, TARGET, parties)
-        return _open_or_widen(book, flood, TARGET, report, parties, found)
+            flood = _refile(book, pair, TARGET, keys)
+        return _open_or_widen(book, flood, TARGET, report, keys, found)
     if found.passed or (pair and found.suspicion & (book.incidents[pair].tests | MODEL)):
-        return _open_or_widen(book, pair, PAIR, report, parties, found)
-    _remember(book, report, found.suspicion | scanning.suspicion)
+        return _open_or_widen(book, pair, PAIR, report, keys, found)
+    _remember(book, report, keys, found.suspicion | scanning.suspicion)
     return 0
 
 
@@ -106,34 +110,37 @@ def _both(one: Finding, other: Finding) -> Finding:
 
 
 @step
-def _remember(book: Book, report: Record, suspicion: int) -> None:
+def _remember(book: Book, report: Record, keys: Keys, suspicion: int) -> None:
     if suspicion:
         state = book.state[0]
-        entry = book.recent[state.recent % len(book.recent)]
-        entry.report, entry.suspicion = report, suspicion
+        at = state.recent & (len(book.recent) - 1)
+        entry = book.recent[at]
+        entry.time, entry.suspicion = report.time, suspicion
+        entry.source, entry.target = keys.source, keys.target
+        book.recent_reports[at] = report
         state.recent += 1
 
 
 @step
-def _subject_key(subject: int, parties: Parties) -> np.uint64:
-    source = parties.source if subject != TARGET else np.uint64(0)
-    return key_of(source, parties.target if subject != SOURCE else np.uint64(0), subject)
+def _subject_key(subject: int, keys: Keys) -> np.uint64:
+    source = keys.source if subject != TARGET else np.uint64(0)
+    return key_of(source, keys.target if subject != SOURCE else np.uint64(0))
 
 
 @step
 def _position(book: Book, key: np.uint64) -> int:
-    keys = book.directory_keys
-    at = np.int64(key) & (len(keys) - 1)
-    while keys[at] != 0 and keys[at] != key:
-        at = (at + 1) & (len(keys) - 1)
+    listed = book.directory_keys
+    at = np.int64(key) & (len(listed) - 1)
+    while listed[at] != 0 and listed[at] != key:
+        at = (at + 1) & (len(listed) - 1)
     return at  # pyright: ignore[reportReturnType]
 
 
 @step
-def _find(book: Book, subject: int, parties: Parties) -> int:
+def _find(book: Book, subject: int, keys: Keys) -> int:
     if book.state[0].open == 0:
         return 0
-    return int(book.directory[_position(book, _subject_key(subject, parties))])
+    return int(book.directory[_position(book, _subject_key(subject, keys))])
 
 
 @step
@@ -155,22 +162,22 @@ def unlist(book: Book, slot: int) -> None:
 
 
 @step
-def _file(book: Book, slot: int, subject: int, parties: Parties) -> None:
+def _file(book: Book, slot: int, subject: int, keys: Keys) -> None:
     incident = book.incidents[slot]
-    incident.subject, incident.key = subject, _subject_key(subject, parties)
+    incident.subject, incident.key = subject, _subject_key(subject, keys)
     _list(book, incident.key, slot)
 
 
 @step
-def _refile(book: Book, slot: int, subject: int, parties: Parties) -> int:
+def _refile(book: Book, slot: int, subject: int, keys: Keys) -> int:
     unlist(book, slot)
-    _file(book, slot, subject, parties)
+    _file(book, slot, subject, keys)
     return slot
 
 
 @routine
 def _open_or_widen(
-    book: Book, slot: int, subject: int, report: Record, parties: Parties, found: Finding
+    book: Book, slot: int, subject: int, report: Record, keys: Keys, found: Finding
 ) -> int:
     state = book.state[0]
     tests = SOURCE_TESTS if subject == SOURCE else TARGET_TESTS if subject == TARGET else PAIR_TESTS
@@ -182,7 +189,7 @@ def _open_or_widen(
         incident = book.incidents[slot]
         incident.serial, incident.ends = state.opened, report.ends
         incident.first, incident.last = report.start, report.last
-        _file(book, slot, subject, parties)
+        _file(book, slot, subject, keys)
     incident = book.incidents[slot]
     if found.passed & tests & ~incident.tests:
         incident.tests |= found.passed & tests
@@ -195,17 +202,16 @@ def _open_or_widen(
 @step
 def _join_recent(book: Book, slot: int, tests: int, since: int, protocol: int) -> None:
     """The flows that built up the evidence are part of the incident too."""
-    incident, newest, size = book.incidents[slot], book.state[0].recent, len(book.recent)
+    incident, newest, wrap = book.incidents[slot], book.state[0].recent, len(book.recent) - 1
     oldest = newest
-    while oldest > max(newest - size, 0) and book.recent[(oldest - 1) % size].report.time >= since:
+    while oldest > max(newest - wrap, 0) and book.recent[oldest - 1 & wrap].time >= since:
         oldest -= 1
     for at in range(oldest, newest):
-        entry = book.recent[at % size]
-        ends = entry.report.ends
-        fits = entry.suspicion & tests and (incident.subject != TARGET or ends.protocol == protocol)
-        if fits and _subject_key(incident.subject, parties_of(ends)) == incident.key:
+        entry, report = book.recent[at & wrap], book.recent_reports[at & wrap]
+        is_about = entry.suspicion & tests and _subject_key(incident.subject, entry) == incident.key
+        if is_about and (incident.subject != TARGET or report.ends.protocol == protocol):
             entry.suspicion = 0
-            _join(book, slot, entry.report)
+            _join(book, slot, report)
 
 
 @routine
@@ -217,8 +223,7 @@ def _join(book: Book, slot: int, report: Record) -> None:
     incident.packets += report.new_packets
     incident.flagged += report.traits & FLAGGED != 0
     incident.failed += report.traits & _FAILED != 0
-    mark = digest(report.id, incident.serial)
-    place = np.int64(mark) & (len(book.counted) - 1)
+    mark, place = digest(report.id, incident.serial), _counted_at(book, report)
     # In a large flood the marks are soon overwritten, but a probe has joined from the start.
     was_probe = report.earlier_traits & report.traits & PROBE and incident.flows > len(book.recent)
     if report.earlier_traits & SEEN and (book.counted[place] == mark or was_probe):
@@ -240,6 +245,11 @@ def _join(book: Book, slot: int, report: Record) -> None:
     if incident.sample_count < SAMPLES:
         incident.samples[incident.sample_count] = report
         incident.sample_count += 1
+
+
+@step
+def _counted_at(book: Book, report: Record) -> int:
+    return report.id & (len(book.counted) - 1)
 
 
 @step

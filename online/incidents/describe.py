@@ -3,16 +3,16 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from ipaddress import ip_network
+from functools import lru_cache
+from ipaddress import IPv4Network, IPv6Network
 
 import numpy as np
 
 from ...shared.addresses import Address, from_words
 from ...shared.features import MICROS
-from ...shared.model import Bundle
 from ..identity import community_ids
 from . import kinds
-from .explain import drivers, likeliest_class
+from .explain import Explanation
 from .incident import Hosts, Incident, Network, State
 from .state import Test
 
@@ -31,26 +31,24 @@ _KIND_OF_TEST = {  # the most telling first
 
 def describe(
     record: np.void,
-    explained: np.ndarray,
+    explanation: Explanation,
     state: State,
     time: int,
-    bundle: Bundle,
+    model_id: str,
     home: Sequence[Network],
 ) -> Incident:
-    """`explained` holds the model's inputs for some of the incident's flagged flows."""
     tests, flows, flagged = Test(int(record["tests"])), int(record["flows"]), int(record["flagged"])
-    samples = record["samples"][: record["sample_count"]]
+    samples = record["samples"][: record["sample_count"]].copy()
     sources, targets = _hosts(record, "sources", "src"), _hosts(record, "targets", "dst")
     sample = samples[0]
     if sources.count > 1 and record["lead"] >= _CLEAR_LEAD * flows:
         # The few others are the target's own clients, failing because of the flood.
-        sample = record["leader"]
-        attacker = from_words(sample["ends"]["src_high"], sample["ends"]["src_low"])
-        sources = Hosts(attacker, 1, ip_network(attacker))
-    ports = np.flatnonzero(np.unpackbits(record["ports"], bitorder="little"))
-    model_class = likeliest_class(bundle, explained)
+        sample = samples[0] = record["leader"]
+        sources = _one_host(*sample["ends"].item()[:2])
+    ports, port_count = _lowest_ports(record["ports"]), int(record["port_count"])
+    model_class = explanation.model_class
     behaviours = [test for test in _KIND_OF_TEST if test in tests]
-    if Test.SWEEP in tests and targets.count > len(ports):
+    if Test.SWEEP in tests and targets.count > port_count:
         behaviours.sort(key=lambda test: test != Test.SWEEP)
     kind = _KIND_OF_TEST[behaviours[0]] if behaviours else kinds.kind_of_class(model_class or "")
     if kind == kinds.FLOOD and 2 * record["failed"] < flows and flagged:
@@ -60,9 +58,8 @@ def describe(
     if uses_model:
         reasons += [
             f"the model flagged {flagged:,} of {flows:,} flows",
-            *drivers(bundle, explained),
+            *explanation.drivers,
         ]
-    samples = np.concatenate([np.array([sample], samples.dtype), samples], dtype=samples.dtype)
     ids = community_ids(samples["ends"], samples["icmp_type"], samples["icmp_code"])
     return Incident(
         id=hashlib.sha256(b"%d" % record["samples"][0]["id"]).hexdigest()[:12],
@@ -76,8 +73,8 @@ def describe(
         targets=targets,
         direction=_direction(sources, targets, home),
         protocols=tuple(np.flatnonzero(record["protocols"]).tolist()),
-        port_count=len(ports),
-        ports=tuple(ports[:_PORTS_SHOWN].tolist()),
+        port_count=port_count,
+        ports=ports,
         flows=flows,
         flows_flagged=flagged,
         packets=int(record["packets"]),
@@ -85,7 +82,7 @@ def describe(
         reasons=tuple(dict.fromkeys(reasons)),
         sample=sample.copy(),
         community_ids=tuple(dict.fromkeys(ids.astype(str).tolist()))[:_IDS_SHOWN],
-        model_id=bundle.model_id,
+        model_id=model_id,
     )
 
 
@@ -108,13 +105,32 @@ def _behaviour(test: Test, record: np.void, targets: int) -> str:
     return f"{flows:,} {what} in {span}"
 
 
+def _lowest_ports(bitmap: np.ndarray) -> tuple[int, ...]:
+    words = bitmap.view("<u8")
+    used = np.flatnonzero(words != 0)[:_PORTS_SHOWN]
+    bits = np.flatnonzero(np.unpackbits(words[used].view(np.uint8), bitorder="little"))
+    return tuple((used[bits // 64] * 64 + bits % 64)[:_PORTS_SHOWN].tolist())
+
+
+@lru_cache(maxsize=4096)
+def _one_host(high: int, low: int) -> Hosts:
+    address = from_words(high, low)
+    return Hosts(address, 1, _network_of(address, 0))
+
+
+def _network_of(address: Address, host_bits: int) -> Network:
+    kind = IPv4Network if address.version == 4 else IPv6Network
+    return kind((int(address), max(address.max_prefixlen - host_bits, 0)), strict=False)
+
+
 def _hosts(record: np.void, field: str, end: str) -> Hosts:
-    example: Address = from_words(record["ends"][f"{end}_high"], record["ends"][f"{end}_low"])
-    high, low = map(int, record[field]["differing"])
-    host_bits = min((high << 64 | low).bit_length(), example.max_prefixlen)
-    network = ip_network((example, example.max_prefixlen - host_bits), strict=False)
+    first = _one_host(int(record["ends"][f"{end}_high"]), int(record["ends"][f"{end}_low"]))
+    high, low = record[field]["differing"].tolist()
+    if not high | low:
+        return first
+    network = _network_of(first.example, (high << 64 | low).bit_length())
     estimate = min(_distinct(record[field]["sketch"]), int(record["flows"]), network.num_addresses)
-    return Hosts(example, max(estimate, 2) if host_bits else 1, network)
+    return Hosts(first.example, max(estimate, 2), network)
 
 
 def _distinct(sketch: np.ndarray) -> int:

@@ -1,5 +1,7 @@
 """What the model saw in an incident's flagged flows. `inputs` has one row for each flow."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...shared.features import FEATURES, MICROS
@@ -11,10 +13,20 @@ _LEAST_EFFECT = 0.1  # in log-odds
 _CLEAR_CLASS = 0.7
 
 
-def likeliest_class(bundle: Bundle, inputs: np.ndarray) -> str | None:
-    """The class on which the flows mostly agree, if there is one."""
+class Explanation(NamedTuple):
+    flows: int  # how many it rests on
+    model_class: str | None
+    drivers: list[str]
+
+
+def explain(bundle: Bundle, inputs: np.ndarray) -> Explanation:
     if not len(inputs):
-        return None
+        return Explanation(0, None, [])
+    return Explanation(len(inputs), _likeliest_class(bundle, inputs), _drivers(bundle, inputs))
+
+
+def _likeliest_class(bundle: Bundle, inputs: np.ndarray) -> str | None:
+    """The class on which the flows mostly agree, if there is one."""
     if bundle.classifier is None:
         return bundle.classes[0]
     margins = bundle.classifier.margins(np.ascontiguousarray(inputs.T))
@@ -23,10 +35,8 @@ def likeliest_class(bundle: Bundle, inputs: np.ndarray) -> str | None:
     return bundle.classes[shares.argmax()] if shares.max() >= _CLEAR_CLASS else None
 
 
-def drivers(bundle: Bundle, inputs: np.ndarray) -> list[str]:
+def _drivers(bundle: Bundle, inputs: np.ndarray) -> list[str]:
     """The features that lower the score most when set to a typical benign flow's."""
-    if not len(inputs):
-        return []
     flows, features = inputs.shape
     benign = bundle.reference.features
     trials = np.repeat(inputs[None], features + 1, axis=0)
@@ -46,7 +56,7 @@ def drivers(bundle: Bundle, inputs: np.ndarray) -> list[str]:
 
 def _sentence(bundle: Bundle, name: str, value: float, benign: np.ndarray) -> str:
     unit = FEATURES[name].unit if bundle.dialect else ""
-    low, high = _amount(benign[_LOW], unit), _amount(benign[_HIGH], unit)
+    low, high = _amount(float(benign[_LOW]), unit), _amount(float(benign[_HIGH]), unit)
     same_unit = low.partition(" ")[2] == high.partition(" ")[2]
     usual = low if low == high else f"{low.partition(' ')[0] if same_unit else low} to {high}"
     return f"{bundle.meaning(name) or name}: {_amount(value, unit)} (benign: mostly {usual})"

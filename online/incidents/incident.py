@@ -1,6 +1,7 @@
 """An incident as people and outputs see it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network
 from typing import Literal
 
@@ -23,13 +24,13 @@ class Hosts:
     count: int  # estimated when over a few dozen
     network: Network  # the smallest that holds them all
 
-    @property
+    @cached_property
     def range(self) -> str:
         return str(self.example if self.count == 1 else self.network)
 
     def __str__(self) -> str:
         if self.count == 1:
-            return str(self.example)
+            return self.range
         where = f" in {self.network}" if self.network.prefixlen >= 8 else ""
         return f"{'about ' * (self.count > 50)}{self.count:,} hosts{where}"
 
@@ -74,8 +75,7 @@ class Incident:
     def capture_filter(self) -> str:
         """For tcpdump and `--filter`."""
         terms = [
-            f"host {hosts.example}" if hosts.count == 1 else f"net {hosts.network}"
-            for hosts in self._parties()
+            f"{'host' if hosts.count == 1 else 'net'} {hosts.range}" for hosts in self._parties()
         ]
         if len(self.protocols) == 1 and self.protocols[0] in _FILTER_NAMES:
             port = f" port {self.ports[0]}" if self.port_count == 1 else ""

@@ -12,6 +12,7 @@ from ...shared.model import Bundle
 from .casework import take_reports, unlist
 from .describe import describe
 from .evidence import Evidence
+from .explain import Explanation, explain
 from .incident import Incident, Network, State
 from .state import MOST_OPEN, new_book, new_explained
 from .suppress import Suppression
@@ -30,6 +31,7 @@ class _Case:
     due: int
     told: Incident | None = None
     tests_told: int = 0
+    explanation: Explanation | None = None
 
 
 class Incidents:
@@ -58,7 +60,8 @@ class Incidents:
     def use_model(self, bundle: Bundle) -> None:
         self._bundle = bundle
         self._book = self._book._replace(explained=new_explained(len(bundle.features)))
-        self._book.incidents["explained_count"][list(self._cases)] = 0
+        for slot, case in self._cases.items():
+            self._book.incidents[slot]["explained_count"], case.explanation = 0, None
 
     def take(self, evidence: Evidence) -> Iterator[Incident]:
         reports, inputs = evidence.reports, evidence.inputs
@@ -67,7 +70,8 @@ class Incidents:
         if not evidence.in_order:
             reports["time"] = np.maximum.accumulate(np.maximum(reports["time"], self._now))
         at, inputs = 0, np.ascontiguousarray(inputs)
-        steps = np.diff(reports["time"], prepend=self._now)
+        times = np.concatenate([[self._now], reports["time"]])
+        steps = times[1:] - times[:-1]
         for new_recording in np.flatnonzero(steps < _NEW_RECORDING):
             yield from self._take(reports[:new_recording], inputs, at)
             yield from self.close_all()
@@ -138,7 +142,9 @@ class Incidents:
     def _tell(self, slot: int, state: State, now: int) -> Incident:
         case, record = self._cases[slot], self._book.incidents[slot]
         explained = self._book.explained[slot, : record["explained_count"]]
-        incident = describe(record, explained, state, now, self._bundle, self._home)
+        if case.explanation is None or case.explanation.flows != len(explained):
+            case.explanation = explain(self._bundle, explained)
+        incident = describe(record, case.explanation, state, now, self._bundle.model_id, self._home)
         # An incident that outgrows its rule opens then; one that was shown is seen to its end.
         if case.told is None or case.told.suppressed:
             suppressed = any(rule.matches(incident) for rule in self._suppressions)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...shared.by_reference import by_reference
 from ...shared.compiled import RecordArray
+from ...shared.intrinsics import aligned_zeros
 from ...shared.packets.layout import ENDS
 from .evidence import EVIDENCE
 
@@ -101,7 +102,7 @@ INCIDENT = np.dtype(
     align=True,
 )
 
-RECENT = np.dtype([("report", EVIDENCE), ("suspicion", "i8")], align=True)
+SUSPECT = np.dtype([("time", "i8"), ("source", "u8"), ("target", "u8"), ("suspicion", "i8")])
 
 STATE = np.dtype(
     [
@@ -128,6 +129,7 @@ class Book(NamedTuple):
     free_slots: RecordArray
     explained: np.ndarray  # per incident and sample, the model's inputs
     recent: RecordArray  # a ring of suspect flows that belong to no incident yet
+    recent_reports: RecordArray
     counted: np.ndarray  # digests of (flow, incident), so that a flow joins once
 
 
@@ -137,16 +139,17 @@ def new_book(threshold: float, home: np.ndarray, inputs: int) -> Book:
     return Book(
         state=state,
         home=home,
-        track_buckets=np.zeros(_BUCKETS, BUCKET),
+        track_buckets=aligned_zeros(_BUCKETS, BUCKET),
         tracks=np.zeros(_BUCKETS * WAYS, TRACK),
-        service_buckets=np.zeros(_BUCKETS, BUCKET),
-        services=np.zeros(_BUCKETS * WAYS, SERVICE),
+        service_buckets=aligned_zeros(_BUCKETS, BUCKET),
+        services=aligned_zeros(_BUCKETS * WAYS, SERVICE),
         directory_keys=np.zeros(4 * MOST_OPEN, np.uint64),
         directory=np.zeros(4 * MOST_OPEN, np.int32),
         incidents=np.zeros(MOST_OPEN + 1, INCIDENT),
         free_slots=np.arange(1, MOST_OPEN + 1),
         explained=new_explained(inputs),
-        recent=np.zeros(_RECENT, RECENT),
+        recent=np.zeros(_RECENT, SUSPECT),
+        recent_reports=np.zeros(_RECENT, EVIDENCE),
         counted=np.zeros(_COUNTED, np.uint64),
     )
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...shared.addresses import IPV4_PREFIX
-from ...shared.compiled import Record, routine, step
+from ...shared.compiled import Record, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
 from ...shared.intrinsics import CACHE_LINE, prefetch
@@ -37,6 +37,7 @@ from .tracks import (
     look_up,
     make_place,
     seconds_since,
+    weakest_place,
     weigh,
 )
 
@@ -44,11 +45,17 @@ _IPV4_HOST_BITS = 8
 _LARGEST_SIZE = (1 << 32) - 1
 
 
-class Parties(NamedTuple):
-    """Digests of a flow's addresses."""
+class Keys(NamedTuple):
+    """Digests of a flow's addresses, and of each subject that it is evidence about."""
 
     source: np.uint64
     target: np.uint64
+    service: np.uint64
+    port_scan: np.uint64
+    subnet_sweep: np.uint64
+    wide_sweep: np.uint64
+    flood: np.uint64
+    model: np.uint64
 
 
 class Finding(NamedTuple):
@@ -58,34 +65,45 @@ class Finding(NamedTuple):
 
 
 @step
-def parties_of(ends: Record) -> Parties:
-    return Parties(digest(ends.src_high, ends.src_low), digest(ends.dst_high, ends.dst_low))
+def keys_of(ends: Record) -> Keys:
+    source, target = digest(ends.src_high, ends.src_low), digest(ends.dst_high, ends.dst_low)
+    pair, port = digest(source, target), np.int64(ends.protocol) << 16 | ends.dst_port
+    return Keys(
+        source,
+        target,
+        key_of(pair, port),
+        key_of(pair, -PORT_SCAN),
+        key_of(source ^ _subnet(ends), port),
+        key_of(source, port),
+        key_of(target, -np.int64(ends.protocol)),
+        key_of(pair, -MODEL),
+    )
 
 
 @step
-def _port_of(ends: Record) -> int:
-    return np.int64(ends.protocol) << 16 | ends.dst_port
-
-
-@step
-def _service_key(ends: Record, parties: Parties) -> np.uint64:
-    return key_of(parties.source, parties.target, _port_of(ends))
-
-
-@step
-def prefetch_service(book: Book, ends: Record) -> None:
-    bucket = bucket_of(book.service_buckets, _service_key(ends, parties_of(ends)))
+def prefetch_buckets(book: Book, keys: Keys) -> None:
+    """Waiting for memory would be most of a report's cost."""
+    bucket = bucket_of(book.service_buckets, keys.service)
     prefetch(book.service_buckets, bucket, 0)
     prefetch(book.service_buckets, bucket, CACHE_LINE)
+    for key in (keys.port_scan, keys.subnet_sweep, keys.wide_sweep, keys.flood, keys.model):
+        prefetch(book.track_buckets, bucket_of(book.track_buckets, key), 0)
 
 
 @step
-def find_service(book: Book, report: Record, parties: Parties) -> Record:
+def prefetch_service(book: Book, keys: Keys) -> None:
+    """For a little later, when the bucket has come."""
+    at = look_up(book.service_buckets, keys.service)
+    at = weakest_place(book.service_buckets, keys.service) if at == NOWHERE else at
+    prefetch(book.services, at, 0)
+
+
+@step
+def find_service(book: Book, report: Record, keys: Keys) -> Record:
     """The source's dealings with this port, aged to the present."""
-    key = _service_key(report.ends, parties)
-    at = look_up(book.service_buckets, key)
+    at = look_up(book.service_buckets, keys.service)
     if at == NOWHERE:
-        at = make_place(book.service_buckets, key)
+        at = make_place(book.service_buckets, keys.service)
         book.services[at].time = report.time - 2 * FORGOTTEN_AFTER_S * MICROS
     service = book.services[at]
     seconds = seconds_since(service.time, report.time)
@@ -109,7 +127,7 @@ def _highest_level(service: Record) -> float:
 
 
 @step
-def test_scanning(book: Book, report: Record, parties: Parties, service: Record) -> Finding:
+def test_scanning(book: Book, report: Record, keys: Keys, service: Record) -> Finding:
     """Only the first contact with a port counts, so retrying and reuse say nothing."""
     is_probe = report.traits & PROBE != 0
     service.probes += is_probe and not report.earlier_traits & PROBE
@@ -122,17 +140,14 @@ def test_scanning(book: Book, report: Record, parties: Parties, service: Record)
     sign, against = (1, 0.0) if is_probe else (-(service.contact == PROBED), weights.REAL_CONTACT)
     service.contact = contact
 
-    ends, now, port = report.ends, report.time, _port_of(report.ends)
+    ends, now = report.ends, report.time
     is_home = _is_home(book.home, ends.dst_high, ends.dst_low)
-    key = key_of(parties.source, parties.target, -PORT_SCAN)
     weight = sign * weights.port_scan(report) + against
-    scans, scan_since = weigh(book, key, weight, weights.SCAN_LEAK, now)
-    key = key_of(parties.source, _subnet(ends), port)
+    scans, scan_since = weigh(book, keys.port_scan, weight, weights.SCAN_LEAK, now)
     weight = sign * weights.subnet_sweep(report, is_home) + against
-    sweeps, sweep_since = weigh(book, key, weight, weights.SCAN_LEAK, now)
+    sweeps, sweep_since = weigh(book, keys.subnet_sweep, weight, weights.SCAN_LEAK, now)
     weight = sign * weights.wide_sweep(report, is_home) + against / 2
-    key = key_of(parties.source, -SWEEP, port)
-    roams, roam_since = weigh(book, key, weight, weights.WIDE_SWEEP_LEAK, now)
+    roams, roam_since = weigh(book, keys.wide_sweep, weight, weights.WIDE_SWEEP_LEAK, now)
     passed = (PORT_SCAN if scans else 0) | (SWEEP if sweeps or roams else 0)
     return Finding(suspicion, passed if is_probe else 0, min(scan_since, sweep_since, roam_since))
 
@@ -153,14 +168,13 @@ def _is_home(networks: np.ndarray, high: np.uint64, low: np.uint64) -> bool:
     return False
 
 
-@routine
-def test_flooding(book: Book, report: Record, parties: Parties) -> Finding:
+@step
+def test_flooding(book: Book, report: Record, keys: Keys) -> Finding:
     protocol = report.ends.protocol
     own_weight = weights.flood(report.traits, protocol)
     weight = own_weight - weights.flood(report.earlier_traits, protocol)
     weight += weights.FLOOD_REPEAT * report.new_repeats if report.traits & PROBE else 0
-    key = key_of(parties.target, -FLOOD, protocol)
-    passed, since = weigh(book, key, weight, weights.FLOOD_LEAK, report.time)
+    passed, since = weigh(book, keys.flood, weight, weights.FLOOD_LEAK, report.time)
     is_suspect = own_weight > 0
     return Finding(FLOOD if is_suspect else 0, FLOOD if passed and is_suspect else 0, since)
 
@@ -207,12 +221,11 @@ def _tests(requests: bool, logins: bool, guesses: bool, holding: bool) -> int:
 
 
 @step
-def test_model(book: Book, report: Record, parties: Parties, service: Record) -> Finding:
+def test_model(book: Book, report: Record, keys: Keys, service: Record) -> Finding:
     now = weights.model(report.traits, report.odds)
     suspicion = MODEL if now > 0 and report.traits & FLAGGED else 0
     weight = now - weights.model(report.earlier_traits, report.earlier_odds)
     if weight == 0 or (service.is_polling and weight > 0):
         return Finding(suspicion, 0, report.time)
-    key = key_of(parties.source, parties.target, -MODEL)
-    passed, since = weigh(book, key, weight, weights.MODEL_LEAK, report.time)
+    passed, since = weigh(book, keys.model, weight, weights.MODEL_LEAK, report.time)
     return Finding(suspicion, suspicion if passed else 0, since)

@@ -18,8 +18,8 @@ _NEW_RECORDING_S = -60
 
 
 @step
-def key_of(first: int, second: int, third: int) -> np.uint64:
-    return digest(digest(first, second), third) | np.uint64(1 << 63)  # never 0, which is empty
+def key_of(first: int, second: int) -> np.uint64:
+    return digest(first, second) | np.uint64(1 << 63)  # never 0, which is empty
 
 
 @step
@@ -36,16 +36,22 @@ def look_up(buckets: RecordArray, key: np.uint64) -> int:
 
 
 @step
-def make_place(buckets: RecordArray, key: np.uint64) -> int:
-    """The caller clears the entry."""
+def weakest_place(buckets: RecordArray, key: np.uint64) -> int:
     number = bucket_of(buckets, key)
     bucket, weakest = buckets[number], 0
     soonest = bucket.kept_until[0]
     for way in range(1, WAYS):
         weakest = way if bucket.kept_until[way] < soonest else weakest
         soonest = min(soonest, bucket.kept_until[way])
-    bucket.keys[weakest] = key
     return number * WAYS + weakest
+
+
+@step
+def make_place(buckets: RecordArray, key: np.uint64) -> int:
+    """The caller clears the entry."""
+    at = weakest_place(buckets, key)
+    buckets[at // WAYS].keys[at % WAYS] = key
+    return at
 
 
 @step

@@ -5,6 +5,8 @@ import numpy as np
 from ...shared.addresses import IPV4_PREFIX
 from ...shared.compiled import Record, RecordArray, kernel, step
 from ...shared.features.dialects import MICROS
+from ...shared.hashing import flow_id
+from ...shared.intrinsics import prefetch
 from ...shared.meter.layout import BACKWARD, FORWARD
 from ...shared.packets.layout import ACK, FIN, RST, SYN, TCP, UDP
 from .evidence import (
@@ -28,6 +30,7 @@ LEDGER = np.dtype(
 
 _ICMP_REQUESTS = (8, 13, 15, 17, 128)  # echo, timestamp, information, mask; ICMPv6 echo
 _LONGEST_UDP_PROBE, _LONGEST_STRAY = 10, 3  # in packets
+_LOOK_AHEAD = 8
 _HELD_AFTER = MICROS // 2
 _MOST_HELD_BYTES = 8192
 _RAPID_PROBES_PER_S, _RAPID_REQUESTS_PER_S, _FEWEST_REPEATS = 200, 10, 10
@@ -48,6 +51,7 @@ def report_flows(
     """Fill `reports` for the rows that changed, and `scores` and `flagged` for all rows."""
     changed = 0
     for at in range(len(rows)):
+        prefetch(ledger, rows[min(at + _LOOK_AHEAD, len(rows) - 1)].slot, 0)
         flow = rows[at]
         entry = ledger[flow.slot]
         if flow.changed:
@@ -65,6 +69,7 @@ def report_flows(
 @step
 def _fill_report(report: Record, flow: Record, entry: Record) -> None:
     report.ends, report.time = flow.origin.ends, flow.judged_at
+    report.id = flow_id(flow.origin.ends, flow.origin.start)
     report.start, report.last = flow.origin.start, flow.last
     report.icmp_type, report.icmp_code = flow.icmp_type, flow.icmp_code
     report.score, report.odds, report.traits = entry.score, entry.odds, entry.traits

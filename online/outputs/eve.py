@@ -22,6 +22,7 @@ from ..incidents.kinds import FIRST_SIGNATURE_ID
 from ..judge import Verdicts
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LATEST = datetime.max.replace(tzinfo=UTC) - _EPOCH
 _REASONS = {Event.EVICTED: "forced", Event.REUSED: "tcp_reuse"} | dict.fromkeys(
     (Event.SHUTDOWN, Event.NEW_RECORDING), "shutdown"
 )
@@ -29,12 +30,11 @@ _SIDES = {"toserver": FORWARD, "toclient": BACKWARD}
 
 
 def moment(micros: int) -> datetime:
-    latest = datetime.max.replace(tzinfo=UTC) - _EPOCH
-    return _EPOCH + min(timedelta(microseconds=max(int(micros), 0)), latest)
+    return _EPOCH + min(timedelta(microseconds=max(int(micros), 0)), _LATEST)
 
 
 def timestamp(micros: int) -> str:
-    return moment(micros).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
+    return moment(micros).isoformat(timespec="microseconds").replace("+00:00", "+0000")
 
 
 def line(event: dict[str, Any]) -> bytes:
@@ -116,7 +116,7 @@ def facts(incident: Incident) -> dict[str, Any]:
 
 def _metadata(incident: Incident) -> dict[str, list[str]]:
     return {
-        name: [str(each) for each in (value if isinstance(value, tuple) else [value])]
+        name: [*map(str, value)] if isinstance(value, tuple) else [str(value)]
         for name, value in facts(incident).items()
     }
 

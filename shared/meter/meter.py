@@ -10,7 +10,7 @@ from ..batch import FlowBatch
 from ..errors import InputError
 from ..features import MICROS, Metering, features_of
 from ..features.dialects import DEFAULT_MAX_FLOWS
-from ..intrinsics import CACHE_LINE
+from ..intrinsics import aligned_zeros
 from ..packets.layout import PacketBatch
 from .assembly import hash_packets, meter_packets
 from .columns import FlowColumns, families_for
@@ -159,7 +159,7 @@ class Meter:
 
 def _new_table(limit: int, batch_rows: int) -> Table:
     """The system commits zeroed memory only as it is touched, so a small job stays small."""
-    flows = _aligned_zeros(limit + 1, FLOW)
+    flows = aligned_zeros(limit + 1, FLOW)
     flows[0] = blank_flow()
     return Table(
         state=np.zeros(1, STATE),
@@ -168,15 +168,8 @@ def _new_table(limit: int, batch_rows: int) -> Table:
         free_flows=np.arange(1, limit + 1, dtype=np.int32),
         timeouts=new_timers(limit),
         reviews=new_timers(limit),
-        stubs=_aligned_zeros(limit + 1, ORIGIN),
+        stubs=aligned_zeros(limit + 1, ORIGIN),
         free_stubs=np.arange(1, limit + 1, dtype=np.int32),
         stub_timeouts=new_timers(limit),
         rows=np.empty(max(batch_rows, ROWS_PER_STEP), FLOW),
     )
-
-
-def _aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
-    size = count * dtype.itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + size].view(dtype)

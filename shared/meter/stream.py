@@ -23,16 +23,23 @@ class FlowStream:
         self.source, self.meter = source, meter
 
     def __iter__(self) -> Iterator[MeteredBatch]:
-        meter, may_stall = self.meter, self.source.may_stall
+        if self.source.may_stall:
+            return self._as_they_come()
+        # Metering takes about as long as all that follows it, so it gets a core of its own.
+        packets = (item for item in self.source if not isinstance(item, int))
+        return (batch for batch in in_background(self.meter.run(packets)) if batch is not None)
+
+    def _as_they_come(self) -> Iterator[MeteredBatch]:
+        meter = self.meter
         heard = drained = time.monotonic()
-        for item in in_background(self.source, patience=_PATIENCE_S if may_stall else None):
+        for item in in_background(self.source, patience=_PATIENCE_S):
             now = time.monotonic()
             if item is not None:
                 heard = now
                 yield from meter.advance(item) if isinstance(item, int) else meter.add(item)
             elif self.source.stop.is_set() and now - heard >= _SILENCE_S:
                 break
-            if may_stall and now - drained >= _PATIENCE_S / 2:
+            if now - drained >= _PATIENCE_S / 2:
                 drained, silent = now, now - heard >= _SILENCE_S
                 yield from meter.snapshot() if silent else meter.drain()
                 yield replace(meter.empty_batch(), silent=silent)
