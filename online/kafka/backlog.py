@@ -6,7 +6,7 @@ stage far out of order, and rates would look higher than they were.
 
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .envelope import MAGIC, BadMessage, Envelope
@@ -48,6 +48,9 @@ class Backlog:
             else:
                 queue.append([message])
 
+    def __bool__(self) -> bool:
+        return any(self._queues.values())
+
     def is_full(self, number: int) -> bool:
         queue = self._queues.get(number, ())
         sizes = (_FULL_BYTES if isinstance(i, list) else len(i.message.value) for i in queue)
@@ -56,13 +59,16 @@ class Backlog:
     def count(self, number: int) -> int:
         return sum(len(i) if isinstance(i, list) else 1 for i in self._queues.get(number, ()))
 
-    def take(self, unfetched: Mapping[int, int | None]) -> Iterator[Item]:
+    def take(
+        self, unfetched: Mapping[int, int | None], must_wait: Callable[[], bool]
+    ) -> Iterator[Item]:
         """Yield until a partition that may have an earlier batch is found empty."""
         while queues := [queue for queue in self._queues.values() if queue]:
             first = min(queues, key=lambda q: q[0].origin.sent if isinstance(q[0], Batch) else -1)
-            if isinstance(first[0], Batch) and any(
+            awaited = (
                 self._is_awaited(number) for number, count in unfetched.items() if count != 0
-            ):
+            )
+            if isinstance(first[0], Batch) and (any(awaited) or must_wait()):
                 return
             yield first.popleft()
 

@@ -6,7 +6,7 @@ import re
 import ssl
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,18 @@ from typing import Any
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, KafkaTimeoutError
 
+from ...shared.background import in_background
 from ...shared.errors import FlowsieveError, InputError
 from .settings import KEY_PASSWORD_VARIABLE, PASSWORD_VARIABLE, KafkaSettings, Topic, parse_topic
 
 log = logging.getLogger(__name__)
 
+Version = tuple[int, ...]
 Consumer = Any  # the published type stubs are those of kafka-python 2
 
 # Some brokers hang up on the newest way of asking for their version, and old ones on any.
 _OLDER_VERSIONS = ((2, 2), (0, 9))
-_PATIENCES_MS = (500, 1000, 3000)
+_PATIENCES_MS = (500, 1000, 4000)
 _FETCH_BYTES = 2 << 20
 
 
@@ -77,13 +79,13 @@ class Cluster:
         _ = self.version
 
     @cached_property
-    def version(self) -> tuple[int, ...]:
+    def version(self) -> Version:
         """An older protocol must win twice, since the broker may just have been starting."""
         candidates = [self._given_version] if self._given_version else [None, *_OLDER_VERSIONS]
         worked = set()
         for patience in _PATIENCES_MS:
             for candidate in candidates:
-                if found := self._try(candidate, patience * (3 if self._given_version else 1)):
+                if found := self._try(candidate, patience):
                     if candidate == candidates[0] or candidate in worked:
                         return found
                     worked.add(candidate)
@@ -95,17 +97,18 @@ class Cluster:
             "check the address and the --kafka-* settings for TLS, SASL and the API version"
         )
 
-    def _try(self, version: tuple[int, ...] | None, patience_ms: int) -> tuple[int, ...] | None:
-        with self.naming_errors(self._name):
-            try:
-                config: Any = self._common | {"bootstrap_timeout_ms": patience_ms}
+    def _try(self, version: Version | None, patience_ms: int) -> Version | None:
+        def attempt() -> Iterator[Version]:
+            config: Any = self._common | {"bootstrap_timeout_ms": patience_ms}
+            with self.naming_errors(self._name), suppress(KafkaTimeoutError):
                 client: Consumer = KafkaConsumer(api_version=version, **config)
                 with closing(client):
                     if version:  # then it does not connect until asked
                         client.bootstrap(patience_ms)
-                    return version or client.config["api_version"]
-            except KafkaTimeoutError:
-                return None
+                yield version or client.config["api_version"]
+
+        # On a thread, because the client's time limit does not cover a TLS handshake.
+        return next(in_background(attempt(), patience=patience_ms / 1000 + 1), None)
 
     def last_complaint(self) -> str:
         return f" ({self._without_secrets(_complaint.text)})" if _complaint.text else ""
@@ -137,7 +140,7 @@ def check_topics(addresses: Iterable[str], settings: KafkaSettings) -> None:
         cluster_of(parse_topic(address), settings)
 
 
-def _parse_version(text: str | None) -> tuple[int, ...] | None:
+def _parse_version(text: str | None) -> Version | None:
     if text is None:
         return None
     if not re.fullmatch(r"\d{1,2}(\.\d{1,2}){1,2}", text, re.ASCII):

@@ -24,6 +24,7 @@ from .envelope import LARGEST_MESSAGE, BadMessage
 from .group import Commits, Member
 from .holdings import Holdings
 from .intake import Intake
+from .ordering import Ordering
 from .partition import Limits, Results
 from .relay import Relay
 from .sender import Sender
@@ -40,7 +41,7 @@ EVENTS = (
     *("repeated_message", "missing_message", "offset_expired", "commit_failed"),
     *("checkpoint_lost", "sensor_abandoned", "sensor_evicted", "unusable_label"),
 )
-_POLL_MS = 100
+_POLL_MS, _BUSY_POLL_MS = 100, 5
 _EMPTY_AFTER_S = 10
 
 
@@ -105,10 +106,15 @@ class KafkaFeed(Feed):
             self._intake.dead_letter = lambda value, why: sender.send(
                 dead, 0, value[:LARGEST_MESSAGE], why
             )
+        self._ordering = Ordering(partitions)
         self._relay = Relay(
-            cluster, self._evidence_topic, sender, self._tallies, self._intake.set_aside
+            cluster,
+            self._evidence_topic,
+            sender,
+            self._ordering,
+            self._tallies,
+            self._intake.set_aside,
         )
-        self._relay.input_partitions = partitions
         clients.callback(self._relay.follow)
         limits = Limits(-(-settings.max_flows // partitions), settings.kafka_max_sensors)
         state = StateTopic(cluster, self._state_topic, sender)
@@ -121,7 +127,8 @@ class KafkaFeed(Feed):
         member = self._member
         commit_at = time.monotonic() + self._settings.kafka_commit_every
         while not self.stop.is_set():
-            for number, messages in member.poll(_POLL_MS):
+            is_busy = self._backlog or self._relay.has_unread()
+            for number, messages in member.poll(_BUSY_POLL_MS if is_busy else _POLL_MS):
                 self._backlog.add(number, messages)
             if member.is_reassigned and member.is_joined:
                 yield from self._take_over(holdings)
@@ -149,6 +156,7 @@ class KafkaFeed(Feed):
         except KafkaTimeoutError:
             return  # the next round tries again
         member.is_reassigned, self._is_leader = False, 0 in member.assigned
+        self._ordering.own = set(member.assigned)
         if self._is_leader:
             relay.lead(holdings.evidence_position)
         elif relay.is_leader:
@@ -168,9 +176,8 @@ class KafkaFeed(Feed):
             where = "{}, partition {}, offset {}".format(self.topic.name, *member.too_large.pop())
             self._intake.count(where, BadMessage("too_large", "it is too large to fetch"))
         unfetched = {number: member.unfetched(number) for number in member.assigned}
-        yield from self._routed(
-            self._intake.judged(backlog.take(unfetched), holdings, judge), judge
-        )
+        items = backlog.take(unfetched, lambda: self._is_leader and self._ordering.is_ahead(True))
+        yield from self._routed(self._intake.judged(items, holdings, judge), judge)
         self.lags = {
             n: count + backlog.count(n) for n, count in unfetched.items() if count is not None
         }

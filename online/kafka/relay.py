@@ -2,17 +2,18 @@
 
 import secrets
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from kafka.structs import TopicPartition
 
-from ..incidents import Merger
 from ..incidents.evidence import EVIDENCE, Evidence
 from .cluster import Cluster, Consumer
 from .envelope import BadMessage, Envelope, fields_of, pack, require
 from .messages import require_times
+from .ordering import Ordering
 from .partition import Stream
 from .sender import Sender
 from .settings import Topic
@@ -20,7 +21,6 @@ from .tallies import Tallies
 
 _BYTES_PER_MESSAGE = 700_000
 _TALLY_EVERY_S = 1.0
-_REMEMBERED_STREAMS = 65_536
 
 
 class Relay:
@@ -29,6 +29,7 @@ class Relay:
         cluster: Cluster,
         topic: Topic,
         sender: Sender,
+        ordering: Ordering,
         tallies: Tallies,
         set_aside: Callable[[object, BadMessage], None],
     ) -> None:
@@ -36,12 +37,11 @@ class Relay:
         self._tallies, self._set_aside = tallies, set_aside
         self._place = TopicPartition(topic.name, 0)
         self._member = secrets.token_hex(8)
-        self._merger = Merger()
+        self._ordering = ordering
+        self._unread: deque[Any] = deque()
         self._reader: Consumer | None = None
-        self._clocks: dict[Stream, int] = {}
         self._unsent: dict[Stream, Evidence] = {}
         self._tallied_at = 0.0
-        self.input_partitions = 1
         self.position: int | None = None
 
     @property
@@ -60,35 +60,20 @@ class Relay:
         if self._reader:
             self._reader.close()
         self._reader = self.position = None
+        self._unread.clear()
 
     def offer(self, stream: Stream, evidence: Evidence | None, model_id: str) -> Evidence | None:
         """Return what the local incident stage should take now."""
         if evidence is None:
             return None
         if self.is_leader:
-            return self._merge(stream, evidence)
+            return self._ordering.add(stream, evidence)
         self._unsent.pop(stream, None)
         if len(evidence.reports):
             self._send(stream, evidence, model_id)
         else:
             self._unsent[stream] = evidence  # only a stream's latest clock matters
         return None
-
-    def _merge(self, stream: Stream, evidence: Evidence) -> Evidence | None:
-        if not evidence.in_order:
-            return evidence
-        if stream not in self._clocks:  # the run's other partitions are about to speak
-            for number in range(self.input_partitions):
-                if (number, stream[1]) not in self._clocks:
-                    self._merger.expect((number, stream[1]))
-        # A member that takes over a partition repeats what came after the last commit.
-        clock = self._clocks.pop(stream, 0)
-        evidence = evidence.part(slice(evidence.reports["time"].searchsorted(clock), None))
-        self._clocks[stream] = max(clock, evidence.clock)
-        if len(self._clocks) > _REMEMBERED_STREAMS:
-            del self._clocks[next(iter(self._clocks))]
-        self._merger.add(stream, evidence._replace(clock=self._clocks[stream]))
-        return self._merger.release()
 
     def _send(self, stream: Stream, evidence: Evidence, model_id: str) -> None:
         reports = evidence.reports
@@ -115,14 +100,17 @@ class Relay:
             self.send_tally(tally())
         if self._reader is None:
             return
-        for message in self._reader.poll(0).get(self._place, []):
+        if not self._unread:
+            self._unread += self._reader.poll(0).get(self._place, [])
+        while self._unread and not self._ordering.is_ahead(own=False):
+            message = self._unread.popleft()
             try:
                 if evidence := self._receive(Envelope(message.value or b""), model_id):
                     yield evidence
             except BadMessage as fault:
                 self._set_aside(message, fault)
             self.position = message.offset + 1
-        if evidence := self._merger.release():
+        if evidence := self._ordering.release():
             yield evidence
 
     def send_tally(self, counts: Counter[str], is_last: bool = False) -> None:
@@ -150,14 +138,16 @@ class Relay:
                 reports=reports, inputs=inputs if is_same_model else inputs[:0]
             )
         stream = message.get("partition", int), message.get("run", str)
-        return self._merge(stream, evidence._replace(in_order=message.get("in_order", bool)))
+        return self._ordering.add(stream, evidence._replace(in_order=message.get("in_order", bool)))
 
     def has_unread(self) -> bool:
         if self._reader is None:
             return False
         end = self._reader.highwater(self._place)
-        return end is None or (self._reader.position(self._place, 0) or 0) < end
+        return (
+            bool(self._unread) or end is None or (self._reader.position(self._place, 0) or 0) < end
+        )
 
     def release_all(self) -> Evidence:
         """All that waits, marked so that the stage tells of the incidents that it has just seen."""
-        return (self._merger.release(everything=True) or Evidence.empty(0))._replace(silent=True)
+        return (self._ordering.release(everything=True) or Evidence.empty(0))._replace(silent=True)
