@@ -34,7 +34,7 @@ SETTINGS = TrainSettings(search="sfs", max_features=10, folds=4)
 RECORDS = {"flows/improved2017.csv.zst": 4, "flows/improved2018.csv.zst": 1}  # and their stretches
 
 # No source may outweigh the rest by its size alone.
-_MOST_PER_ATTACK, _MOST_PER_CAPTURE = 1200, 300
+_MOST_PER_ATTACK, _MOST_PER_BENIGN_CAPTURE = 1200, 300
 _CLASSES = (  # the datasets' and the captures' own names, in fewer words
     ("slow", "Slow DoS"),
     ("hulk|goldeneye|hoic|loic-http|^ddos$", "HTTP flood"),
@@ -91,7 +91,8 @@ def capture_source(capture: Capture) -> Source:
             wanted = (batch["src_ip"] == attacker).all(axis=1)
         matrices.append(encode(_INPUTS, batch)[0][:, wanted])
         starts.append(batch["timestamp"][wanted])
-    return Source(capture.kind, np.hstack(matrices), np.concatenate(starts), _MOST_PER_CAPTURE)
+    most = _MOST_PER_BENIGN_CAPTURE if is_benign else _MOST_PER_ATTACK
+    return Source(capture.kind, np.hstack(matrices), np.concatenate(starts), most)
 
 
 def record_sources(samples: Path) -> Iterator[Source]:

@@ -91,7 +91,7 @@ class Judge:
 
     def metered(self, batch: MeteredBatch, ledger: np.ndarray) -> Judged:
         began, bundle, rows = time.perf_counter(), self.bundle, batch.rows
-        changed = np.flatnonzero(rows["changed"])
+        changed = rows["changed"].copy().nonzero()[0]
         inputs, _ = encode(bundle.inputs, batch.take(changed, bundle.features))
         fresh = probabilities(bundle.detector, inputs)
         scores, flagged = np.empty(len(rows)), np.empty(len(rows), bool)

@@ -5,7 +5,7 @@ import numpy as np
 from ...shared.compiled import Record, RecordArray, kernel, routine, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
-from ...shared.intrinsics import prefetch, trailing_zeros
+from ...shared.intrinsics import trailing_zeros
 from ...shared.packets.layout import TCP, UDP
 from .evidence import FLAGGED, PROBE, REFUSED, SEEN, STRAY, UNFINISHED
 from .state import (
@@ -25,8 +25,6 @@ from .suspicion import (
     Keys,
     find_service,
     keys_of,
-    prefetch_buckets,
-    prefetch_service,
     test_flooding,
     test_model,
     test_repetition,
@@ -37,7 +35,7 @@ from .tracks import key_of
 SOURCE, TARGET, PAIR = map(int, Subject)
 _FAILED = UNFINISHED | REFUSED | STRAY
 _NOT_FLOODS = LOGINS | HOLDING
-_LOOK_AHEAD = 4
+_LARGE = 1000
 _LULL = 5 * MICROS
 _LEAD_IN = 2 * MICROS  # an attack's first flows may precede its evidence
 
@@ -47,10 +45,6 @@ def take_reports(book: Book, reports: RecordArray, inputs: np.ndarray, at: int, 
     """Take reports until one is later than `until` or there is news. Return where to go on."""
     state = book.state[0]
     while at < len(reports) and reports[at].time <= until and not state.news:
-        if at + 2 * _LOOK_AHEAD < len(reports):
-            prefetch_buckets(book, keys_of(reports[at + 2 * _LOOK_AHEAD].ends))
-            prefetch_service(book, keys_of(reports[at + _LOOK_AHEAD].ends))
-            prefetch(book.counted, _counted_at(book, reports[at + _LOOK_AHEAD]), 0)
         report = reports[at]
         slot = _take(book, report)
         if slot:
@@ -223,9 +217,9 @@ def _join(book: Book, slot: int, report: Record) -> None:
     incident.packets += report.new_packets
     incident.flagged += report.traits & FLAGGED != 0
     incident.failed += report.traits & _FAILED != 0
-    mark, place = digest(report.id, incident.serial), _counted_at(book, report)
+    mark, place = digest(report.id, incident.serial), report.id & (len(book.counted) - 1)
     # In a large flood the marks are soon overwritten, but a probe has joined from the start.
-    was_probe = report.earlier_traits & report.traits & PROBE and incident.flows > len(book.recent)
+    was_probe = report.earlier_traits & report.traits & PROBE and incident.flows > _LARGE
     if report.earlier_traits & SEEN and (book.counted[place] == mark or was_probe):
         incident.flagged -= report.earlier_traits & FLAGGED != 0
         incident.failed -= report.earlier_traits & _FAILED != 0
@@ -245,11 +239,6 @@ def _join(book: Book, slot: int, report: Record) -> None:
     if incident.sample_count < SAMPLES:
         incident.samples[incident.sample_count] = report
         incident.sample_count += 1
-
-
-@step
-def _counted_at(book: Book, report: Record) -> int:
-    return report.id & (len(book.counted) - 1)
 
 
 @step

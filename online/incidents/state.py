@@ -43,8 +43,8 @@ MOST_OPEN = 4096
 SAMPLES = 8
 SKETCH_BITS = 10  # distinct hosts are estimated to about 3%
 WAYS = 8
-_BUCKETS = 1 << 15
-_RECENT = 1 << 15
+BUCKETS = 1 << 15
+_RECENT = 1 << 14
 _COUNTED = 1 << 18
 
 # An entry is worth keeping until some time, which its evidence puts off.
@@ -139,10 +139,10 @@ def new_book(threshold: float, home: np.ndarray, inputs: int) -> Book:
     return Book(
         state=state,
         home=home,
-        track_buckets=aligned_zeros(_BUCKETS, BUCKET),
-        tracks=np.zeros(_BUCKETS * WAYS, TRACK),
-        service_buckets=aligned_zeros(_BUCKETS, BUCKET),
-        services=aligned_zeros(_BUCKETS * WAYS, SERVICE),
+        track_buckets=aligned_zeros(BUCKETS, BUCKET),
+        tracks=np.zeros(BUCKETS * WAYS, TRACK),
+        service_buckets=aligned_zeros(BUCKETS, BUCKET),
+        services=aligned_zeros(BUCKETS * WAYS, SERVICE),
         directory_keys=np.zeros(4 * MOST_OPEN, np.uint64),
         directory=np.zeros(4 * MOST_OPEN, np.int32),
         incidents=np.zeros(MOST_OPEN + 1, INCIDENT),

@@ -8,7 +8,6 @@ from ...shared.addresses import IPV4_PREFIX
 from ...shared.compiled import Record, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
-from ...shared.intrinsics import CACHE_LINE, prefetch
 from ...shared.meter.layout import BACKWARD, FORWARD
 from . import weights
 from .evidence import DIALOGUE, FLAGGED, HELD, PROBE, SEEN
@@ -31,17 +30,17 @@ from .tracks import (
     FORGOTTEN_AFTER_S,
     NOWHERE,
     accumulate,
-    bucket_of,
     keep,
     key_of,
     look_up,
     make_place,
+    near,
     seconds_since,
-    weakest_place,
     weigh,
 )
 
 _IPV4_HOST_BITS = 8
+_PROBED_WORTH = 5  # forgetting a failed contact would let it count again
 _LARGEST_SIZE = (1 << 32) - 1
 
 
@@ -72,30 +71,12 @@ def keys_of(ends: Record) -> Keys:
         source,
         target,
         key_of(pair, port),
-        key_of(pair, -PORT_SCAN),
-        key_of(source ^ _subnet(ends), port),
-        key_of(source, port),
+        near(source, key_of(pair, -PORT_SCAN)),
+        near(source, key_of(source ^ _subnet(ends), port)),
+        near(source, key_of(source, port)),
         key_of(target, -np.int64(ends.protocol)),
-        key_of(pair, -MODEL),
+        near(source, key_of(pair, -MODEL)),
     )
-
-
-@step
-def prefetch_buckets(book: Book, keys: Keys) -> None:
-    """Waiting for memory would be most of a report's cost."""
-    bucket = bucket_of(book.service_buckets, keys.service)
-    prefetch(book.service_buckets, bucket, 0)
-    prefetch(book.service_buckets, bucket, CACHE_LINE)
-    for key in (keys.port_scan, keys.subnet_sweep, keys.wide_sweep, keys.flood, keys.model):
-        prefetch(book.track_buckets, bucket_of(book.track_buckets, key), 0)
-
-
-@step
-def prefetch_service(book: Book, keys: Keys) -> None:
-    """For a little later, when the bucket has come."""
-    at = look_up(book.service_buckets, keys.service)
-    at = weakest_place(book.service_buckets, keys.service) if at == NOWHERE else at
-    prefetch(book.services, at, 0)
 
 
 @step
@@ -117,7 +98,12 @@ def find_service(book: Book, report: Record, keys: Keys) -> Record:
     if _highest_level(service) == 0:
         service.since = report.time
     service.time = report.time
-    keep(book.service_buckets, at, _highest_level(service) + (service.probes > 0), report.time)
+    keep(
+        book.service_buckets,
+        at,
+        _highest_level(service) + _PROBED_WORTH * (service.probes > 0),
+        report.time,
+    )
     return service
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from ...shared.compiled import RecordArray, routine, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
-from .state import WAYS, Book
+from .state import BUCKETS, WAYS, Book
 
 NOWHERE = -1
+_REGION = np.uint64(BUCKETS - 32)  # the bits that pick a run of 32 buckets
 FORGOTTEN_AFTER_S = 1800
 _KEPT_PER_LEVEL = 50 * MICROS
 _NEW_RECORDING_S = -60
@@ -20,6 +21,12 @@ _NEW_RECORDING_S = -60
 @step
 def key_of(first: int, second: int) -> np.uint64:
     return digest(first, second) | np.uint64(1 << 63)  # never 0, which is empty
+
+
+@step
+def near(source: np.uint64, key: np.uint64) -> np.uint64:
+    """Keep a source's tracks together: they stay in the cache, and crowd out few others'."""
+    return key & ~_REGION | source & _REGION
 
 
 @step
@@ -36,22 +43,16 @@ def look_up(buckets: RecordArray, key: np.uint64) -> int:
 
 
 @step
-def weakest_place(buckets: RecordArray, key: np.uint64) -> int:
+def make_place(buckets: RecordArray, key: np.uint64) -> int:
+    """The caller clears the entry."""
     number = bucket_of(buckets, key)
     bucket, weakest = buckets[number], 0
     soonest = bucket.kept_until[0]
     for way in range(1, WAYS):
         weakest = way if bucket.kept_until[way] < soonest else weakest
         soonest = min(soonest, bucket.kept_until[way])
+    bucket.keys[weakest] = key
     return number * WAYS + weakest
-
-
-@step
-def make_place(buckets: RecordArray, key: np.uint64) -> int:
-    """The caller clears the entry."""
-    at = weakest_place(buckets, key)
-    buckets[at // WAYS].keys[at % WAYS] = key
-    return at
 
 
 @step

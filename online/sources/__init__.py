@@ -28,7 +28,7 @@ def open_feed(settings: WatchSettings, bundle: Bundle) -> Feed:
         if settings.dialect not in (None, metering.dialect):
             raise InputError(f"packets are metered in the model's dialect, {metering.dialect}")
         sources, files = open_packet_sources(settings, metering)
-        return PacketFeed(sources, bundle, settings.max_flows, files)
+        return PacketFeed(sources, bundle, settings, files)
     if settings.filter or settings.speed:
         raise InputError(
             f"{', '.join(settings.sources)}: not a capture, as --filter and --speed need"

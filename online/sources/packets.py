@@ -10,6 +10,7 @@ from ...shared.model import Bundle
 from ...shared.packets import PacketSource
 from ..incidents import Merger
 from ..judge import Judge, Judged, new_ledger
+from ..settings import WatchSettings
 from .feed import Feed
 
 
@@ -20,7 +21,7 @@ class PacketFeed(Feed):
         self,
         sources: Sequence[PacketSource],
         bundle: Bundle,
-        max_flows: int,
+        settings: WatchSettings,
         files: Sequence[str] = (),
     ) -> None:
         super().__init__()
@@ -29,9 +30,13 @@ class PacketFeed(Feed):
         self._metering = bundle.require_packets()
         # A service keeps every statistic, so that a new model can take over its open flows.
         features = None if self.is_endless else bundle.features
-        share = -(-max_flows // len(sources))
+        share = -(-settings.max_flows // len(sources))
+        brief = not (settings.verdicts or settings.flow_events or settings.feedback)
         self._streams = [
-            FlowStream(source, Meter(self._metering, features, snapshots=True, max_flows=share))
+            FlowStream(
+                source,
+                Meter(self._metering, features, snapshots=True, brief=brief, max_flows=share),
+            )
             for source in sources
         ]
         for source in sources:

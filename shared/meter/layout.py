@@ -136,7 +136,7 @@ SWITCHES = (
     "whole_ratio",
     "subflows",
 )
-_SETTINGS = ("flow_timeout", "idle_gap", "limit", "families", "takes_snapshots")
+_SETTINGS = ("flow_timeout", "idle_gap", "limit", "families", "takes_snapshots", "is_brief")
 COUNTS = (
     "repeated_fins",
     "lone_packets",

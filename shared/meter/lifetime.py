@@ -17,7 +17,7 @@ QUIET_AFTER = MICROS // 2
 FIRST_BUSY_SNAPSHOT = 2 * MICROS  # later ones come as the flow's age doubles
 
 ROWS_PER_STEP = 2  # the most that one packet or timer can put out
-_FLOW_BYTES = FLOW.itemsize
+_FLOW_BYTES, _BRIEF_BYTES = FLOW.itemsize, 2 * CACHE_LINE
 _SHORTEST_CONNECTION = 4
 
 
@@ -47,8 +47,11 @@ def _put_out(table: Table, slot: int, event: Event) -> bool:
     state, flow = table.state[0], table.flows[slot]
     if flow.packets[FORWARD] + flow.packets[BACKWARD] < state.min_packets:
         return False
-    table.rows[state.rows] = table.flows[slot]
     row = table.rows[state.rows]
+    if state.is_brief and not flow.changed:
+        row.origin, row.slot, row.changed = flow.origin, flow.slot, False
+    else:
+        table.rows[state.rows] = table.flows[slot]
     row.event, row.judged_at = event.value, state.now
     state.rows += 1
     state.events[event.value] += 1
@@ -131,12 +134,14 @@ def _prefetch_next(table: Table, timers: RecordArray) -> None:
     """The oldest flows have long left the cache."""
     oldest = first_slot(timers)
     prefetch(table.index, home(table.index, table.flows[oldest].origin.hash), 0)
-    _prefetch_flow(table, timers[oldest].after)
+    _prefetch_flow(
+        table, timers[oldest].after, _BRIEF_BYTES if table.state[0].is_brief else _FLOW_BYTES
+    )
 
 
 @step
-def _prefetch_flow(table: Table, slot: int) -> None:
-    for offset in range(0, _FLOW_BYTES, CACHE_LINE):
+def _prefetch_flow(table: Table, slot: int, size: int) -> None:
+    for offset in range(0, size, CACHE_LINE):
         prefetch(table.flows, slot, offset)
 
 
@@ -145,7 +150,7 @@ def _review_oldest(table: Table, at_once: bool) -> None:
     state, slot = table.state[0], first_slot(table.reviews)
     flow = table.flows[slot]
     stop_timer(table.reviews, slot)
-    _prefetch_flow(table, table.reviews[first_slot(table.reviews)].after)
+    _prefetch_flow(table, table.reviews[first_slot(table.reviews)].after, _FLOW_BYTES)
     if at_once or state.now - flow.last >= QUIET_AFTER or state.now >= flow.judged_at:
         flow.had_snapshot |= _put_out(table, slot, Event.SNAPSHOT)
         flow.changed = False

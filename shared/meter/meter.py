@@ -1,6 +1,7 @@
 """The meter: batches of packets in, batches of flows out."""
 
 import secrets
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ from .timers import NEVER, new_timers
 
 MOST_FLOWS = 100_000_000
 BATCH_ROWS = 4096
+_MOST_SPARE = 8
 _BEFORE_ANY_PACKET = -(1 << 60)
 
 
@@ -42,7 +44,8 @@ class Meter:
     """A bounded flow table on packet time: its rows never depend on how packets are batched.
 
     `features` names the columns that are wanted; what none of them needs is not computed. With
-    `snapshots`, open flows that have gone quiet or run for a while are put out too.
+    `snapshots`, open flows that have gone quiet or run for a while are put out too; with `brief`
+    as well, a final row that repeats its snapshot has only its identity.
     """
 
     def __init__(
@@ -51,6 +54,7 @@ class Meter:
         features: Iterable[str] | None = None,
         *,
         snapshots: bool = False,
+        brief: bool = False,
         max_flows: int = DEFAULT_MAX_FLOWS,
         batch_rows: int = BATCH_ROWS,
     ) -> None:
@@ -63,6 +67,8 @@ class Meter:
         self._table = _new_table(max_flows, batch_rows)
         self._state = self._table.state[0]
         self._configure(families, snapshots, max_flows)
+        self._state["is_brief"] = brief and snapshots
+        self._spare: list[np.ndarray] = []
         self._held: PacketBatch | None = None
 
     def _configure(self, families: Family, snapshots: bool, max_flows: int) -> None:
@@ -94,9 +100,16 @@ class Meter:
         """Yield the rows that are waiting for their batch to fill."""
         if self._state["rows"]:
             rows = self._table.rows[: self._state["rows"]]
-            self._table = self._table._replace(rows=np.empty_like(self._table.rows))
+            self._table = self._table._replace(rows=self._fresh_rows())
             self._state["rows"] = 0
             yield self._batch(rows)
+
+    def _fresh_rows(self) -> np.ndarray:
+        """Reuse the memory of a batch that has been dropped: new pages cost more than metering."""
+        memory = self._spare.pop() if self._spare else np.empty(self._table.rows.nbytes, np.uint8)
+        rows = np.frombuffer(memory.data, FLOW)
+        weakref.finalize(rows, _keep_spare, self._spare, memory)
+        return rows
 
     def empty_batch(self) -> MeteredBatch:
         return self._batch(self._table.rows[:0])
@@ -155,6 +168,11 @@ class Meter:
     @property
     def counts(self) -> dict[str, int]:
         return {name: int(self._state[name]) for name in COUNTS}
+
+
+def _keep_spare(spare: list[np.ndarray], memory: np.ndarray) -> None:
+    if len(spare) < _MOST_SPARE:
+        spare.append(memory)
 
 
 def _new_table(limit: int, batch_rows: int) -> Table:
