@@ -13,6 +13,7 @@ from typing import Any
 from ..shared.errors import FlowsieveError, InputError
 from ..shared.files import naming_errors, refuse_overlap, replacing
 from ..shared.model import load_bundle
+from .head_start import compiling_incidents
 from .incidents import Incident, Incidents
 from .incidents.suppress import parse_network, parse_suppression
 from .judge import Judge, Judged
@@ -84,6 +85,7 @@ class Service:
     def run(self) -> dict[str, Any]:
         """Watch until the input ends or the feed is stopped, and return the summary."""
         with ExitStack() as serving:
+            serving.enter_context(compiling_incidents())
             if self.settings.metrics:
                 from .metrics import serving_metrics
 

@@ -59,6 +59,12 @@ def routine(function: Callable[..., Any]) -> Callable[..., Any]:
     return register_jitable(**_OPTIONS)(function)
 
 
+def awaits_first_compile(source: Path) -> bool:
+    """Whether a file's kernels could be cached, and none is yet."""
+    folder = _cache_folder(source.parent)
+    return folder is not None and not any(folder.glob(f"*/{source.stem}.*.nbc"))
+
+
 @cache
 def _cache_folder(package: Path) -> Path | None:
     """A folder named for the sources, since Numba misses edits to a kernel's callees."""

@@ -63,4 +63,4 @@ def test_it_will_not_overwrite_a_users_files(flowsieve, tmp_path):
 
 
 def test_the_head_start_runs_cleanly_though_the_demo_would_hide_its_failure():
-    subprocess.run([sys.executable, "-m", "flowsieve.demo.head_start"], check=True)
+    subprocess.run([sys.executable, "-m", "flowsieve.online.head_start"], check=True)
