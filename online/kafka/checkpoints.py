@@ -23,7 +23,7 @@ from .sender import Sender
 from .settings import Topic
 
 _LARGEST_UNPACKED = 1 << 40  # its digest shows that a member of the group wrote it
-_POLL_MS = 100
+_POLL_MS, _POLLS_AT_END = 100, 20
 
 
 class Pointer(NamedTuple):
@@ -116,7 +116,7 @@ class StateTopic:
         with closing(self._cluster.consumer(auto_offset_reset="none")) as consumer:
             consumer.assign([place])
             consumer.seek(place, pointer.first)
-            position = pointer.first
+            position, at_end = pointer.first, 0
             while position <= pointer.last:
                 try:
                     messages = consumer.poll(_POLL_MS).get(place, [])
@@ -127,7 +127,8 @@ class StateTopic:
                         pieces[message.key] = message.value or b""
                     position = message.offset + 1
                 end = consumer.highwater(place)
-                if not messages and end is not None and end <= position:
+                at_end = 0 if messages or end is None or end > position else at_end + 1
+                if at_end > _POLLS_AT_END:
                     break
                 yield
         data = b"".join(pieces.values())

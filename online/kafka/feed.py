@@ -42,6 +42,7 @@ EVENTS = (
     *("checkpoint_lost", "sensor_abandoned", "sensor_evicted", "unusable_label"),
 )
 _POLL_MS, _BUSY_POLL_MS = 100, 5
+_COUNT_EVERY_S = 0.2
 _EMPTY_AFTER_S = 10
 
 
@@ -81,6 +82,8 @@ class KafkaFeed(Feed):
         self._holdings: Holdings | None = None
         self._pending: tuple[int, Callable[[], Commits]] | None = None
         self._is_ready = self._is_leader = False
+        # A copy for other threads, to which a flow table that changes hands would seem to vanish.
+        self._account, self._counted_at = PacketAccount(), 0.0
 
     def start(self, judge: Judge, sync_outputs: Callable[[], None]) -> None:
         self._sync_outputs = sync_outputs
@@ -183,12 +186,14 @@ class KafkaFeed(Feed):
         }
         for number, partition in holdings.partitions.items():
             member.set_paused(number, backlog.is_full(number))
+            if partition.position is None and self.lags.get(number) == 0:
+                partition.position = member.position(number)
             if self.lags.get(number) == 0 or not member.is_reachable:
                 yield from self._routed(partition.snapshot_silent(judge), judge)
         yield from self._exchange(holdings, judge)
         if time.monotonic() > self._empty_at:
             self._empty_at = float("inf")
-            if member.assigned and all(p.position is None for p in holdings.partitions.values()):
+            if self._is_leader and not any(each.position for each in holdings.partitions.values()):
                 log.warning("%s: nothing has come yet; is this the right topic?", self.topic)
 
     def _routed(self, results: Results, judge: Judge) -> Iterator[Judged]:
@@ -200,6 +205,8 @@ class KafkaFeed(Feed):
         for evidence in self._relay.exchange(judge.bundle.model_id, self._tally):
             yield Judged(evidence=evidence)
         holdings.evidence_position = self._relay.position
+        if time.monotonic() - self._counted_at > _COUNT_EVERY_S or not self._is_ready:
+            self._account, self._counted_at = holdings.account(), time.monotonic()
 
     def _is_at_end(self) -> bool:
         is_caught_up = all(self.lags.get(number) == 0 for number in self._member.assigned)
@@ -258,7 +265,7 @@ class KafkaFeed(Feed):
         return 0, None
 
     def packets(self) -> PacketAccount:
-        return self._holdings.account() if self._holdings else PacketAccount()
+        return self._account
 
     def rejected(self) -> Counter[str]:
         return Counter(self._intake.rejected)

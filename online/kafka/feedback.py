@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, KafkaTimeoutError
 from kafka.structs import TopicPartition
 
 from ..feedback import REMEMBERED_LABELS
@@ -30,7 +30,6 @@ class FeedbackTopic:
     def lines(self, is_last: bool) -> Iterator[bytes]:
         deadline = time.monotonic() + _LAST_WAIT_S * is_last
         with self._cluster.naming_errors(self._topic):
-            self._ends = {}
             yield from self._poll(0)
             while time.monotonic() < deadline and not self._is_at_end():
                 yield from self._poll(100)
@@ -48,6 +47,7 @@ class FeedbackTopic:
         for messages in found.values():
             for message in messages:
                 value = (message.value or b"").strip()
+                # An indented JSON object is one label, not several lines.
                 yield from [value] if value.endswith(b"\n}") else value.splitlines()
 
     def _open(self) -> Consumer | None:
@@ -73,5 +73,8 @@ class FeedbackTopic:
         consumer = self._consumer
         if consumer is None:
             return False
-        self._ends = self._ends or consumer.end_offsets(self._places, _REQUEST_MS)
+        try:
+            self._ends = self._ends or consumer.end_offsets(self._places, _REQUEST_MS)
+        except KafkaTimeoutError:
+            return True
         return all((consumer.position(place, 0) or 0) >= end for place, end in self._ends.items())

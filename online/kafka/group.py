@@ -170,10 +170,13 @@ class Member(AsyncConsumerRebalanceListener):
     def set_paused(self, number: int, is_paused: bool) -> None:
         (self._consumer.pause if is_paused else self._consumer.resume)(self._place(number))
 
+    def position(self, number: int) -> int | None:
+        return self._consumer.position(self._place(number), 0)
+
     def unfetched(self, number: int) -> int | None:
         """How many messages the broker has that `poll` has not given yet, if that is known."""
         end = self._consumer.highwater(self._place(number))
-        position = None if end is None else self._consumer.position(self._place(number), 0)
+        position = None if end is None else self.position(number)
         return None if end is None or position is None else max(end - position, 0)
 
     def close(self) -> None:

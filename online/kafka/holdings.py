@@ -17,6 +17,7 @@ from .checkpoints import Pointer, StateTopic, freeze, thaw
 from .envelope import BadMessage
 from .group import Commit, Commits, Member
 from .partition import Limits, Partition
+from .relay import FROM_NOW_ON
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +83,9 @@ class Holdings:
                     *(number, fault),
                 )
         if number == 0:
-            self.evidence_position = self._noted_evidence = note.get("evidence")
+            was_reset = commit is not None and not note
+            self.evidence_position = FROM_NOW_ON if was_reset else note.get("evidence")
+            self._noted_evidence = self.evidence_position
         self.partitions[number], self._progress[number] = partition, _Progress(partition.position)
 
     def note_taken(self, number: int, offset: int, size: int) -> None:

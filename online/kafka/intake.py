@@ -1,5 +1,6 @@
 """From fetched messages to judged flows. A bad message is counted and set aside."""
 
+import gc
 import hashlib
 import logging
 from collections import Counter
@@ -90,6 +91,9 @@ class Intake:
         if self._json is None or self._json.bundle is not judge.bundle:
             from .json_records import JsonRecords
 
+            if self._json is None:
+                # Each message is an object, and so many set off collections of all that is loaded.
+                gc.freeze()
             self._json = JsonRecords(judge.bundle, self._settings, self.set_aside)
         # All are scored before any is yielded, because the model may be swapped at a yield.
         results = []
@@ -98,7 +102,11 @@ class Intake:
             if "timestamp" in batch:  # partitions were read one after another
                 order = batch["timestamp"].argsort(kind="stable")
                 batch, ids = batch.take(order, list(batch.columns)), ids[order]
-            results.append(self._records(batch, ids, judge))
+            try:
+                results.append(self._records(batch, ids, judge))
+            except BadMessage as fault:
+                for message in kept:
+                    self.set_aside(message, fault)
         if self._json.unusable_labels and not self._events["unusable_label"]:
             log.warning(
                 "some labels may or may not mean benign, and are ignored: see --benign-label"
@@ -109,7 +117,10 @@ class Intake:
 
     def _records(self, batch: FlowBatch, ids: np.ndarray, judge: Judge) -> tuple[Stream, Judged]:
         """`ids` name the records that lack addresses or a time."""
-        judged = judge.records(batch, cast(int, (ids & _ID_MASK) - np.arange(len(batch))))
+        try:
+            judged = judge.records(batch, cast(int, (ids & _ID_MASK) - np.arange(len(batch))))
+        except InputError as error:  # the label rules need a column
+            raise BadMessage("missing_column", error) from None
         self.records += len(batch)
         self.repaired += judged.repaired
         return _RECORDS, judged

@@ -4,15 +4,11 @@ Their keys and values follow the rules of a table's headings and cells.
 """
 
 import json
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from operator import attrgetter
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -29,19 +25,21 @@ from ...shared.records.labels import Classes
 from ...shared.records.times import NO_TIME
 from ..settings import WatchSettings
 from .envelope import BadMessage, require
+from .json_cells import Cutter, Texts
 from .messages import LATEST_TIME, RECORD_EXTRAS
 
 _MOST_KEYS = 1000
 _REMEMBERED_LAYOUTS = 256
+_MOST_CUTS = 16
 _ROW = "row"  # a column of our own, which shows the rows that the converter has kept
 _SOURCE = "the record"
 
-Cell = int | float | str | bool | None
+Cells = dict[int, pa.Array]  # text, by the place of its key
 SetAside = Callable[[Any, BadMessage], None]
 
 
 class _Layout:
-    """One list of keys. Its decoder parses only the wanted values, and fails on other keys."""
+    """What one list of keys means."""
 
     def __init__(self, keys: tuple[str, ...], bundle: Bundle, settings: WatchSettings) -> None:
         try:
@@ -67,29 +65,21 @@ class _Layout:
             decimal_mark=".",
         )
         header.headings.append(_ROW)
-        self.wanted = sorted({*extras.values(), *required.values(), self.converter.label} - {None})
-        self.keys, self._has_clock = keys, False
-        kinds = [Cell if at in self.wanted else msgspec.Raw for at in range(len(keys))]
-        self.struct = msgspec.defstruct(
-            "Record",
-            [(f"at{at}", kind) for at, kind in enumerate(kinds)],
-            rename={f"at{at}": key for at, key in enumerate(keys) if _is_plain(key)},
-            forbid_unknown_fields=True,
-            gc=False,
-        )
-        self.decode = msgspec.json.Decoder(self.struct).decode
+        label = [] if self.converter.label is None else [self.converter.label]
+        self.wanted = sorted({*extras.values(), *required.values(), *label})
+        self._row_place, self._has_clock = len(keys), False
+        self.cutter = Cutter(keys, self.wanted)
 
-    def convert(self, rows: Sequence[Any]) -> tuple[FlowBatch, np.ndarray]:
+    def convert(self, size: int, cells: Cells) -> tuple[FlowBatch, np.ndarray]:
         """The rows that can be read, and which those are."""
-        arrays = {len(self.keys): _to_arrow(range(len(rows)))}
-        numeric = self.converter.numeric
-        for at in self.wanted:
-            cells = list(map(attrgetter(f"at{at}"), rows))
-            arrays[at] = _to_arrow(cells) if at in numeric else _to_text(cells)
+        numbers = pa.py_buffer(np.arange(size, dtype=np.float64))
+        arrays = cells | {
+            self._row_place: pa.Array.from_buffers(pa.float64(), size, [None, numbers])
+        }
         if not self._has_clock and (at := self.converter.positions.get("timestamp")) is not None:
             clock, self._has_clock = Clock.of(arrays[at][:200], self.dialect), True
             self.converter = replace(self.converter, clock=clock)
-        converted = self.converter.convert(len(rows), arrays)
+        converted = self.converter.convert(size, arrays)
         columns: dict[str, Any] = converted.columns
         if "timestamp" in columns and (columns["timestamp"] == NO_TIME).all():
             del columns["timestamp"]
@@ -97,23 +87,6 @@ class _Layout:
             columns["timestamp"] = fill_times(columns["timestamp"], NO_TIME).clip(0, LATEST_TIME)
         kept = columns.pop(_ROW).astype(np.intp)
         return FlowBatch(converted.size, columns, converted.labels), kept
-
-
-def _is_plain(key: str) -> bool:
-    """Other keys cannot be given to the quick decoder, so their records take the slow way."""
-    return key.isprintable() and not {'"', "\\"} & set(key) and not re.fullmatch(r"at\d+", key)
-
-
-def _to_arrow(cells: Sequence[Any]) -> pa.Array:
-    if str not in set(map(type, cells)):
-        with suppress(OverflowError):
-            numbers = np.array(cells, np.float64)
-            return pa.Array.from_buffers(pa.float64(), len(cells), [None, pa.py_buffer(numbers)])
-    return _to_text(cells)
-
-
-def _to_text(cells: Sequence[Any]) -> pa.Array:
-    return from_strings(["" if cell is None else str(cell) for cell in cells])
 
 
 class Parsed(NamedTuple):
@@ -128,32 +101,39 @@ class JsonRecords:
         self.bundle, self._settings, self._set_aside = bundle, settings, set_aside
         self._layout_of = lru_cache(_REMEMBERED_LAYOUTS)(self._new_layout)
         self._class_of = lru_cache(4096)(self._new_class)
-        self._latest: _Layout | None = None
         self.unusable_labels = 0
 
     def parse(self, messages: list[Any]) -> Iterator[Parsed]:
-        groups: dict[_Layout, tuple[list[Any], list[Any]]] = {}
-        layout, rows, kept = self._latest, [], []
-        if layout:
-            groups[layout] = rows, kept
-        for message in messages:
+        """A message that is parsed in full shows the layout with which to cut many others."""
+        texts = Texts([message.value or b"" for message in messages])
+        is_left, tried = np.ones(len(messages), bool), set[_Layout]()
+        singles: dict[_Layout, list[tuple[Any, list[str]]]] = {}
+        at = 0
+        while at < len(messages) and is_left[at := at + int(is_left[at:].argmax())]:
             try:
-                row = layout.decode(message.value)  # pyright: ignore[reportOptionalMemberAccess]
-            except (ValueError, TypeError, AttributeError, RecursionError):
-                try:
-                    layout, row = self._parse_alone(message.value)
-                except BadMessage as fault:
-                    self._set_aside(message, fault)
-                    continue
-                rows, kept = groups.setdefault(layout, ([], []))
-            rows.append(row)
-            kept.append(message)
-        self._latest = layout
-        for layout, (rows, kept) in groups.items():
-            yield from self._convert(layout, rows, kept) if rows else ()
+                layout, cells = self._parse_alone(messages[at].value)
+            except BadMessage as fault:
+                self._set_aside(messages[at], fault)
+            else:
+                if layout not in tried and len(tried) < _MOST_CUTS:
+                    tried.add(layout)
+                    rows = at + np.flatnonzero(is_left[at:])
+                    fits, columns = layout.cutter.cut(texts, rows)
+                    is_left[rows[fits]] = False
+                    yield from self._convert(
+                        layout, columns, [messages[n] for n in rows[fits].tolist()]
+                    )
+                if is_left[at]:
+                    singles.setdefault(layout, []).append((messages[at], cells))
+            at += 1
+        for layout, pairs in singles.items():
+            kept, rows = zip(*pairs, strict=True)
+            columns = dict(
+                zip(layout.wanted, map(from_strings, zip(*rows, strict=True)), strict=True)
+            )
+            yield from self._convert(layout, columns, list(kept))
 
-    def _parse_alone(self, data: bytes | None) -> tuple[_Layout, Any]:
-        """Unlike the quick decoder, this takes NaN and Infinity, which flow records are full of."""
+    def _parse_alone(self, data: bytes | None) -> tuple[_Layout, list[str]]:
         try:
             record = json.loads(data or b"")
         except (ValueError, RecursionError):
@@ -163,8 +143,9 @@ class JsonRecords:
         if isinstance(layout, tuple):
             raise BadMessage(*layout)
         values = list(record.values())
-        require(all(isinstance(values[at], Cell) for at in layout.wanted), "a value is nested")
-        return layout, layout.struct(*values)
+        cells = ["" if values[at] is None else values[at] for at in layout.wanted]
+        require(not any(isinstance(cell, list | dict) for cell in cells), "a value is nested")
+        return layout, list(map(str, cells))
 
     def _new_layout(self, keys: tuple[str, ...]) -> _Layout | tuple[str, str]:
         try:
@@ -172,18 +153,22 @@ class JsonRecords:
         except BadMessage as fault:
             return fault.reason, str(fault)
 
-    def _convert(self, layout: _Layout, rows: list[Any], messages: list[Any]) -> Iterator[Parsed]:
+    def _convert(self, layout: _Layout, cells: Cells, messages: list[Any]) -> Iterator[Parsed]:
+        size = len(messages)
+        if not size:
+            return
         try:
-            batch, kept = layout.convert(rows)
+            batch, kept = layout.convert(size, cells)
         except InputError as error:
-            if len(rows) == 1:
+            if size == 1:
                 self._set_aside(messages[0], BadMessage("bad_value", error))
                 return
-            for half in (slice(len(rows) // 2), slice(len(rows) // 2, None)):
-                yield from self._convert(layout, rows[half], messages[half])
+            for half in (slice(size // 2), slice(size // 2, None)):
+                part = {at: column[half] for at, column in cells.items()}
+                yield from self._convert(layout, part, messages[half])
             return
-        if len(kept) < len(rows):
-            for at in np.setdiff1d(np.arange(len(rows)), kept):
+        if len(kept) < size:
+            for at in np.setdiff1d(np.arange(size), kept):
                 self._set_aside(messages[at], BadMessage("bad_value", "it has text for a number"))
             messages = [messages[at] for at in kept]
         if len(kept):

@@ -150,12 +150,14 @@ def read_records(message: Envelope, features: Iterable[str]) -> FlowBatch:
         elif name not in texts:
             columns[name] = message.column(name, (rows,), np.float64)
     for name in features:
-        if name in texts:
+        if name in texts and not message.get("dialect", str, ""):  # flow features are numbers
             columns[name] = _text_column(message, name, rows, texts[name])
         elif name not in columns:
             columns[name] = message.column(name, (rows,), np.float64)
     labels = _text_column(message, "label", rows, texts["label"]) if "label" in texts else None
-    require(labels is None or len(labels.names) <= _MOST_LABELS, "it has too many labels")
+    names = labels.names if labels is not None else ()
+    require(len(names) <= _MOST_LABELS, "it has too many labels")
+    require(all(len(name) <= _LONGEST_NAME for name in names), "a label is too long")
     return FlowBatch(rows, columns, labels)
 
 

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from ...shared.background import in_background
 from ...shared.batch import FlowBatch
-from ...shared.errors import InputError
+from ...shared.errors import FlowsieveError, InputError
 from ...shared.features import MICROS, Metering
 from ...shared.model import Bundle, load_bundle
 from ...shared.packets import PacketBatch, PacketSource, holds_packets
@@ -99,6 +99,7 @@ class PacketInput:
         self._told_skipped, self._told_dropped = Counter[str](), Counter[str]()
         self._told_bytes = self._packets = self._clock = 0
         self._sent_at = time.monotonic()
+        self._failure: FlowsieveError | None = None
 
     def publish(self, new_run: Callable[[], Run], check_deliveries: Callable[[], object]) -> None:
         source, recordings = self._source, self._recordings
@@ -106,7 +107,9 @@ class PacketInput:
         split_by_hosts(np.zeros(0, PACKET), 1)  # compile before packets wait for it
         list(Recordings(1).add(np.zeros(2, PACKET)))
         source.start()
-        for item in in_background(source, patience=HEARTBEAT_S if source.may_stall else None):
+        for item in in_background(
+            self._items(), patience=HEARTBEAT_S if source.may_stall else None
+        ):
             if isinstance(item, np.ndarray):
                 self._take(recordings.add(item))
             elif item is not None:
@@ -121,6 +124,13 @@ class PacketInput:
             check_deliveries()
         self._take(recordings.release())
         self._send_round(is_last=True)
+
+    def _items(self) -> Iterator[PacketBatch | int]:
+        """A source that fails still ends its run, so that consumers finish its flows."""
+        try:
+            yield from self._source
+        except FlowsieveError as error:
+            self._failure = error
 
     def _take(self, pieces: Iterable[PacketBatch | None]) -> None:
         for packets in pieces:
@@ -174,6 +184,8 @@ class PacketInput:
                 )
         if wrong := self._recordings.wrong_times:
             log.warning("%s packets had a time far from their neighbours'", f"{wrong:,}")
+        if self._failure:
+            raise self._failure
         self._source.raise_problems()
 
 
@@ -192,28 +204,33 @@ class RecordInput:
         self.header = {"kind": "records", "dialect": self._records.dialect or ""}
         self._needed = [name for name in bundle.features if name in self._records.columns]
         self._rows = self._messages = 0
+        self._usual_size = _RECORDS_PER_MESSAGE
 
     def publish(self, new_run: Callable[[], Run], check_deliveries: Callable[[], object]) -> None:
         run, records = new_run(), self._records
         others = [name for name in records.columns if name not in (*self._needed, "flow_id")]
         extras = [name for name in RECORD_EXTRAS if name not in records.columns]
         for batch in records.batches(self._needed, others + extras * bool(records.dialect)):
-            for first in range(0, len(batch), _RECORDS_PER_MESSAGE):
-                self._send(run, batch, np.arange(len(batch))[first:][:_RECORDS_PER_MESSAGE])
+            self._send(run, batch)
             check_deliveries()
             if self._stop.is_set():
                 return
 
-    def _send(self, run: Run, batch: FlowBatch, rows: np.ndarray) -> None:
-        part = batch.take(rows, list(batch.columns))
-        if run.send(self._messages % run.partitions, *record_parts(part)):
-            self._messages += 1
-            self._rows += len(rows)
-        elif len(rows) == 1:
-            raise InputError(f"record {self._rows + 1:,} is too large for a Kafka message")
-        else:
-            for half in np.array_split(rows, 2):
-                self._send(run, batch, half)
+    def _send(self, run: Run, batch: FlowBatch) -> None:
+        at, size = 0, self._usual_size
+        while at < len(batch):
+            rows = slice(at, min(at + size, len(batch)))
+            columns = {name: column[rows] for name, column in batch.columns.items()}
+            part = FlowBatch(rows.stop - at, columns, batch.labels and batch.labels[rows])
+            if run.send(self._messages % run.partitions, *record_parts(part)):
+                self._messages += 1
+                self._rows += len(part)
+                at = rows.stop
+            elif len(part) == 1:
+                raise InputError(f"record {self._rows + 1:,} is too large for a Kafka message")
+            else:
+                size = len(part) * 3 // 4
+                self._usual_size = max(size, _RECORDS_PER_MESSAGE // 4)
 
     def progress(self) -> tuple[int, int | None]:
         return self._records.progress

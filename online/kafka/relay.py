@@ -19,6 +19,8 @@ from .sender import Sender
 from .settings import Topic
 from .tallies import Tallies
 
+FROM_NOW_ON = -1  # in place of an offset
+
 _BYTES_PER_MESSAGE = 700_000
 _TALLY_EVERY_S = 1.0
 
@@ -52,7 +54,9 @@ class Relay:
         if self._reader is None:
             reader = self._cluster.consumer()
             reader.assign([self._place])
-            if position is not None:
+            if position == FROM_NOW_ON:
+                reader.seek_to_end(self._place)
+            elif position is not None:
                 reader.seek(self._place, position)
             self._reader, self.position = reader, position
 

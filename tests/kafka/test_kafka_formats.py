@@ -15,6 +15,7 @@ from flowsieve.online.judge import Judge
 from flowsieve.online.kafka import messages
 from flowsieve.online.kafka.checkpoints import freeze, thaw
 from flowsieve.online.kafka.envelope import BadMessage, Envelope, fields_of, pack
+from flowsieve.online.kafka.json_cells import Cutter, Texts
 from flowsieve.online.kafka.json_records import JsonRecords
 from flowsieve.online.kafka.messages import Origin, Packets, read_packets
 from flowsieve.online.kafka.partition import ABANDONED_AFTER, Limits, Partition
@@ -229,3 +230,19 @@ def test_no_json_message_costs_its_neighbours(changes):
     rows, faults = parse(record(123456), record() | changes, record(654321))
     assert {(123456, None), (654321, None)} <= set(rows)
     assert len(rows) + len(faults) == 3
+
+
+@given(
+    st.lists(st.lists(VALUES, min_size=3, max_size=3), min_size=1),
+    st.sampled_from([None, 1]),
+    st.integers(0, 60),
+)
+def test_the_cutter_agrees_with_a_real_parser_or_declines(rows, indent, cut):
+    keys = ["a", "a longer key", "b"]
+    values = [json.dumps(dict(zip(keys, row, strict=True)), indent=indent).encode() for row in rows]
+    values.append(values[0][:-1][:cut])
+    fits, cells = Cutter(keys, [0, 2]).cut(Texts(values), np.arange(len(values)))
+    assert fits.tolist() == [b"\\" not in value for value in values[:-1]] + [False]
+    for at, column in cells.items():
+        kept = [row[at] for row, is_kept in zip(rows, fits, strict=False) if is_kept]
+        assert column.to_pylist() == ["" if v is None else json.dumps(v).strip('"') for v in kept]
