@@ -54,9 +54,10 @@ def open_packet_sources(
     if settings.follow:
         from .followed import FollowedFolder
 
-        if len(settings.sources) > 1:
+        folder, *others = settings.sources
+        if others:
             raise InputError("--follow takes one folder")
-        return [FollowedFolder(settings.sources[0], dialect, bpf)], []
+        return [FollowedFolder(folder, dialect, bpf)], []
     files = CaptureFiles(settings.sources, dialect, bpf)
     if settings.speed:
         from .paced import Paced
