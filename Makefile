@@ -19,7 +19,7 @@ benchmarks: .venv/.dev
 	$(BIN)/python -m benchmarks.metering
 
 model: .venv/.run
-	$(BIN)/python -m flowsieve.offline.embedded $(SAMPLES) shared/model/default.fsm
+	$(BIN)/python -m tools.embedded_model $(SAMPLES) shared/model/default.fsm
 
 # Pins whatever is installed now. Upgrade inside .venv first.
 constraints:

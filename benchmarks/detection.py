@@ -26,6 +26,7 @@ from flowsieve.shared.batch import BENIGN
 from flowsieve.shared.meter import Event, Meter
 from flowsieve.shared.model import Bundle, load_bundle, save_bundle
 from flowsieve.shared.packets import CaptureFiles
+from tools.embedded_model import synthetic_sources
 
 from .measure import markdown_table
 
@@ -104,7 +105,7 @@ def cross_validate(samples: Path, folds: int, models: Path | None) -> Iterator[R
     np.random.default_rng(0).shuffle(captures)
     captures.sort(key=lambda capture: capture.kind != BENIGN)
     metered, records = map(embedded.capture_source, captures), embedded.record_sources(samples)
-    metered, records = list(metered), list(records)
+    metered, records = list(metered), [*records, *synthetic_sources()]
     for fold in range(folds):
         kept = models and models / f"fold-{fold}-of-{folds}.fsm"
         if kept and kept.exists():

@@ -96,6 +96,8 @@ class Service:
             with ExitStack() as files:
                 summary = self._watch(files)
             totals = self.totals
+            if self.feed.stop.is_set() and not self.feed.is_endless:
+                log.warning("stopped early: the results cover only what had been read")
             self.feed.report()
             count, ranked = totals.incidents.total(), totals.ranked()
             for line in closing_lines(

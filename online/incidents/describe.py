@@ -17,6 +17,7 @@ from .incident import Hosts, Incident, Network, State
 from .state import Test
 
 _PORTS_SHOWN, _IDS_SHOWN = 10, 5
+_PORTS, _ENOUGH_DRAWS = 65_536, 5000
 _CLEAR_LEAD = 0.9
 _KIND_OF_TEST = {  # the most telling first
     Test.PORT_SCAN: kinds.PORT_SCAN,
@@ -50,6 +51,8 @@ def describe(
     behaviours = [test for test in _KIND_OF_TEST if test in tests]
     if Test.SWEEP in tests and targets.count > port_count:
         behaviours.sort(key=lambda test: test != Test.SWEEP)
+    if Test.PORT_SCAN in tests and _are_drawn_at_random(port_count, flows):
+        behaviours = [Test.FLOOD]
     kind = _KIND_OF_TEST[behaviours[0]] if behaviours else kinds.kind_of_class(model_class or "")
     if kind == kinds.FLOOD and 2 * record["failed"] < flows and flagged:
         kind = kinds.SLOW_DOS if "slow" in (model_class or "").lower() else kinds.REQUEST_FLOOD
@@ -84,6 +87,12 @@ def describe(
         community_ids=tuple(dict.fromkeys(ids.astype(str).tolist()))[:_IDS_SHOWN],
         model_id=model_id,
     )
+
+
+def _are_drawn_at_random(ports: int, flows: int) -> bool:
+    """A scanner tries each port in turn. A flood on random ports repeats them as chance would."""
+    expected = _PORTS * -math.expm1(-flows / _PORTS)
+    return flows >= _ENOUGH_DRAWS and flows > 1.03 * ports and abs(ports / expected - 1) < 0.05
 
 
 def _behaviour(test: Test, record: np.void, targets: int) -> str:

@@ -9,6 +9,7 @@ _REMOTE_LOGIN = (21, 22, 23, 512, 513, 2121, 2222, 2323, 3389, 5900, 5901)
 # These take logins too, but programs open them over and over in ordinary use.
 _BUSY_LOGIN = (25, 88, 110, 139, 143, 389, 445, 465, 587, 636, 993, 995, 1433, 1521, 3306, 5432)
 _WEB = (80, 443, 3000, 5000, 8443, 8888, 9000)
+_SECURE_WEB = (443, 8443)
 _FIRST_ALTERNATE_WEB, _LAST_ALTERNATE_WEB = 8000, 8099
 _FIRST_TRACEROUTE, _LAST_TRACEROUTE = 33434, 33534
 
@@ -26,6 +27,11 @@ def is_busy_login(port: int) -> bool:
 @step
 def is_web(port: int) -> bool:
     return port in _WEB or _FIRST_ALTERNATE_WEB <= port <= _LAST_ALTERNATE_WEB
+
+
+@step
+def is_secure_web(port: int) -> bool:
+    return port in _SECURE_WEB
 
 
 @step

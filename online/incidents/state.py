@@ -62,6 +62,7 @@ SERVICE = np.dtype(
         ("logins", "f4"),
         ("guesses", "f4"),
         ("holding", "f4"),
+        ("trust", "f4"),  # earned by benign flows, and spent before flagged ones count
         ("probes", "u4"),
         ("last_start", "i8"),
         ("last_interval", "f4"),

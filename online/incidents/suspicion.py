@@ -90,6 +90,7 @@ def find_service(book: Book, report: Record, keys: Keys) -> Record:
     seconds = seconds_since(service.time, report.time)
     if seconds >= FORGOTTEN_AFTER_S:
         service.contact, service.probes, service.is_polling = UNTRIED, 0, False
+        service.trust = 0
         service.last_bytes[FORWARD] = service.last_bytes[BACKWARD] = service.last_start = 0
     service.requests = max(service.requests - weights.REQUESTS_LEAK * seconds, 0)
     service.logins = max(service.logins - weights.LOGINS_LEAK * seconds, 0)
@@ -176,9 +177,7 @@ def test_repetition(book: Book, report: Record, service: Record) -> Finding:
         if weights.takes_logins(report):
             logins = weights.login(report, service)
         elif requests == 0:
-            is_same = weights.same_answer(report, service)
-            requests = weights.REPEATED_REQUEST if is_same else weights.VARIED_REQUEST
-            guesses = weights.guess(report, service)
+            requests, guesses = weights.request(report, service), weights.guess(report, service)
     if not report.earlier_traits & SEEN:
         service.is_polling = weights.is_polling(report, service)
         service.last_interval, service.last_start = report.start - service.last_start, report.start
@@ -211,7 +210,13 @@ def test_model(book: Book, report: Record, keys: Keys, service: Record) -> Findi
     now = weights.model(report.traits, report.odds)
     suspicion = MODEL if now > 0 and report.traits & FLAGGED else 0
     weight = now - weights.model(report.earlier_traits, report.earlier_odds)
-    if weight == 0 or (service.is_polling and weight > 0):
+    if service.is_polling and weight > 0:
+        return Finding(suspicion, 0, report.time)
+    # Among very many flows, a run of false positives is bound to come.
+    trust = service.trust
+    service.trust = min(max(trust - weight, 0), weights.MOST_TRUST)
+    weight = max(weight - trust, 0) if weight > 0 else weight
+    if weight == 0:
         return Finding(suspicion, 0, report.time)
     passed, since = weigh(book, keys.model, weight, weights.MODEL_LEAK, report.time)
     return Finding(suspicion, suspicion if passed else 0, since)

@@ -12,7 +12,7 @@ from ...shared.features.dialects import MICROS
 from ...shared.meter.layout import BACKWARD, FORWARD
 from ...shared.packets.layout import TCP, UDP
 from .evidence import FLAGGED, HELD, PROBE, REFUSED, SEEN, SERVER_FIRST, STRAY, UNFINISHED
-from .ports import FIRST_HIGH_PORT, is_busy_login, is_remote_login
+from .ports import FIRST_HIGH_PORT, is_busy_login, is_remote_login, is_secure_web
 
 THRESHOLD = 10.0
 
@@ -68,14 +68,24 @@ def flood(traits: int, protocol: int) -> float:
 
 
 FLOOD_REPEAT = 0.01
-REPEATED_REQUEST, VARIED_REQUEST = 0.05, -0.2
+REPEATED_REQUEST = 0.05
 HELD_CONNECTION = 0.3
+_SIGNATURE_SLACK = 3  # bytes by which TLS handshakes differ
 
 
 @step
 def same_answer(report: Record, service: Record) -> bool:
-    answer = report.bytes[BACKWARD]
-    return abs(answer - service.last_bytes[BACKWARD]) <= answer // 2000  # signatures vary a little
+    slack = _SIGNATURE_SLACK if is_secure_web(report.ends.dst_port) else 0
+    return abs(report.bytes[BACKWARD] - service.last_bytes[BACKWARD]) <= slack
+
+
+@step
+def request(report: Record, service: Record) -> float:
+    """For each connection. A crawler waits for each answer, and a flood seldom does."""
+    if not same_answer(report, service):
+        return -0.2
+    overlaps = report.last - report.start > 2 * abs(report.start - service.last_start)
+    return REPEATED_REQUEST if overlaps else REPEATED_REQUEST / 4
 
 
 _LONGEST_LOGIN = 16_384
@@ -129,7 +139,8 @@ def is_polling(report: Record, service: Record) -> bool:
     return on_time and same_request and same_answer(report, service)
 
 
-_SUREST_ATTACK, _SUREST_BENIGN = 2.2, -1.5
+_SUREST_ATTACK, _BARELY_FLAGGED, _SUREST_BENIGN = 2.2, 1.5, -1.5
+MOST_TRUST = 15.0
 
 
 @step
@@ -137,4 +148,6 @@ def model(traits: int, odds: float) -> float:
     """The flow's own odds, limited because a model is too sure of itself on a new network."""
     if traits & (PROBE | STRAY):  # too short to tell a scan from a server that is down
         return 0.0
-    return min(max(np.float64(odds), _SUREST_BENIGN), _SUREST_ATTACK)
+    if traits & FLAGGED:
+        return min(_BARELY_FLAGGED + np.float64(odds), _SUREST_ATTACK)
+    return max(np.float64(odds), _SUREST_BENIGN)

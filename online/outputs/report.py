@@ -56,7 +56,7 @@ def render_report(source: str, summary: dict[str, Any], ranked: Sequence[Inciden
 def _figures(summary: dict[str, Any]) -> Html:
     counts = {"packets": "packets", "flows": "flows", "flows_flagged": "flows flagged"}
     rates = {"detection_rate": "detected", "false_positive_rate": "false positives"}
-    figures = [(f"{summary[key]:,}", name) for key, name in counts.items()]
+    figures = [(_count(summary[key]), name) for key, name in counts.items()]
     figures += [
         (f"{summary[key]:.2%}", f"{name}, by the labels")
         for key, name in rates.items()
@@ -64,6 +64,10 @@ def _figures(summary: dict[str, Any]) -> Html:
     ]
     boxes = (tag("div", tag("strong", figure), name) for figure, name in figures)
     return tag("div", boxes, class_="figures")
+
+
+def _count(count: int) -> str:
+    return f"{count:,}" if count < 1_000_000 else f"{count / 1e6:,.1f} M"
 
 
 def _footnote(summary: dict[str, Any]) -> str:

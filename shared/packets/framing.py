@@ -158,6 +158,8 @@ def _interface_number(block: np.ndarray, kind: int, big_endian: bool) -> int:
 def _microseconds(ticks: np.uint64, interface: Record) -> int:
     """Round down to microseconds, within the years that a date can be written for."""
     per_second, micros = interface.ticks_per_second, np.uint64(MICROS)
+    if per_second == micros and interface.offset_seconds == 0:  # the usual case needs no division
+        return np.int64(min(ticks, np.uint64(LATEST_SECOND * MICROS)))  # pyright: ignore[reportReturnType]
     seconds = np.int64(min(ticks // per_second, np.uint64(LATEST_SECOND)))
     seconds = min(max(seconds + interface.offset_seconds, 0), LATEST_SECOND)
     fraction = ticks % per_second

@@ -31,6 +31,7 @@ from flowsieve.shared.addresses import to_words
 from flowsieve.shared.packets.layout import ENDS
 
 SIZES = random.Random(0).choices(range(300, 30_000), k=3000)
+RANDOM_PORTS = random.Random(0).choices(range(65_536), k=8000)
 
 
 def connections(count, every, talk, port=80, **options):
@@ -78,6 +79,11 @@ ATTACKS = {
     "a worm": ("host sweep", 400, probes(400, 0.05, lambda n: (CLIENT, 50000, anywhere(n), 445))),
     "one source": ("flood", 2000, probes(2000, 0.001, lambda n: (CLIENT, 2000 + n, SERVER, 80))),
     "forged sources": ("flood", 2000, probes(2000, 0.001, lambda n: (anywhere(n), 9, SERVER, 80))),
+    "random ports": (
+        "flood",
+        8000,
+        probes(8000, 0.0001, lambda n: (CLIENT, 2000 + n, SERVER, RANDOM_PORTS[n])),
+    ),
     "one flow of pings": ("flood", 1, [(n / 1000, icmp(8)) for n in range(4000)]),
     "requests": ("request flood", 600, connections(600, 0.004, lambda n: (80 + n % 9, 900))),
     "kept alive": (
@@ -102,6 +108,7 @@ ATTACKS = {
 
 LOOK_ALIKES = {
     "a crawl": connections(1000, 0.002, lambda n: (100 + n % 20, SIZES[n])),
+    "equal pages in turn": connections(500, 0.002, lambda n: (100, 5000), pace=0.0002),
     "downloads": connections(60, 0.01, lambda n: (100, 1400, 0, 1400), closes=False),
     "a health check": connections(300, 0.1, lambda n: (80, 150)),
     "a flagged health check": connections(100, 1, lambda n: (3100, 150)),
@@ -116,7 +123,9 @@ LOOK_ALIKES = {
     ],
     "peers": probes(500, 0.05, lambda n: (CLIENT, 6881, anywhere(n), 1024 + SIZES[n]), datagram),
     "traceroute": probes(90, 0.01, lambda n: (CLIENT, 2000 + n, SERVER, 33434 + n), datagram),
-    "a few flagged among many": connections(200, 1, lambda n: (90 if n % 4 else 3100, SIZES[n])),
+    "a few flagged among many": connections(
+        2000, 0.1, lambda n: (90 if SIZES[n] % 4 else 3100, SIZES[n])
+    ),
 }
 
 
