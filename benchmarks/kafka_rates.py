@@ -115,7 +115,10 @@ class Bench:
             for number, row in enumerate(zip(*columns, strict=True)):
                 record = json.dumps(dict(zip(headings, row, strict=True)))
                 sender.send(topic, number % partitions, record.encode())
+            warm_up = self.new_topic()  # so that nothing is compiled while it is timed
+            sender.send(warm_up, sender.partitions(warm_up) - 1, record.encode())
             sender.flush()
+        self.watch("warming up", warm_up, 1, "flows")
         yield self.watch("watch, JSON records", topic, len(flows), "flows")
 
         bundle, model_file = load_bundle(), self.folder / "plain.joblib"

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _MOST_MESSAGES = 20_000
 _REQUEST_MS = 2000
+_JOINING_POLL_MS = 500
 _PROBE_EVERY_S = 5
 _REBALANCED = (
     CommitFailedError,
@@ -80,6 +81,7 @@ class Member(AsyncConsumerRebalanceListener):
         self.too_large: deque[tuple[int, int]] = deque()
         self._failure: Exception | None = None
         self._heard_at = time.monotonic()
+        self._longest_join = 2 * settings.kafka_session_timeout
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         if not self.is_joined:
@@ -99,7 +101,7 @@ class Member(AsyncConsumerRebalanceListener):
 
     async def on_partitions_assigned(self, assigned: Any) -> None:
         self.assigned = sorted(each.partition for each in assigned)
-        self.is_reassigned = self.is_joined = True
+        self.is_reassigned = self.is_joined = self.is_reachable = True
         for place in assigned:  # held back until their checkpoints show where to start
             self._consumer.pause(place)
             self._consumer.seek(place, 0)
@@ -113,7 +115,8 @@ class Member(AsyncConsumerRebalanceListener):
     def poll(self, patience_ms: int) -> Iterator[tuple[int, list[Any]]]:
         found = {}
         try:
-            found = self._consumer.poll(patience_ms)
+            # The client forgets a join that completes between two polls, and starts another.
+            found = self._consumer.poll(patience_ms if self.is_joined else _JOINING_POLL_MS)
         except OffsetOutOfRangeError as error:
             for place, offset in error.args[0].items():
                 log.warning(
@@ -136,7 +139,8 @@ class Member(AsyncConsumerRebalanceListener):
 
     def _check_broker(self, was_heard: bool) -> None:
         """To `poll`, a broker that is down looks like a quiet topic."""
-        if not was_heard and time.monotonic() - self._heard_at < _PROBE_EVERY_S:
+        pause = _PROBE_EVERY_S if self.is_joined else _PROBE_EVERY_S + self._longest_join
+        if not was_heard and time.monotonic() - self._heard_at < pause:
             return
         with suppress(KafkaError):
             was_heard = was_heard or bool(self._consumer.end_offsets([self._place(0)], _REQUEST_MS))
