@@ -6,10 +6,12 @@ import sys
 import joblib
 import numpy as np
 from kafka import KafkaConsumer
+from threadpoolctl import threadpool_limits
 
 
 def main(servers: str, version: str, topic: str, count: str, model_file: str) -> None:
     headings, model = joblib.load(model_file)
+    threadpool_limits(1)  # idle OpenMP threads spin, which would count against it
     consumer = KafkaConsumer(
         topic,
         bootstrap_servers=servers.split(","),

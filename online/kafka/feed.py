@@ -20,17 +20,18 @@ from ..sources.feed import Feed
 from .backlog import Backlog
 from .checkpoints import StateTopic
 from .cluster import cluster_of
+from .committer import Committer
 from .envelope import LARGEST_MESSAGE, BadMessage
-from .group import Commits, Member
+from .group import Member
 from .holdings import Holdings
 from .intake import Intake
 from .ordering import Ordering
 from .partition import Limits, Results
 from .relay import Relay
 from .sender import Sender
-from .settings import is_kafka, parse_topic
+from .settings import parse_topic
 from .tallies import Tallies, tally
-from .topics import await_topic
+from .topics import await_topic, side_topics
 
 if TYPE_CHECKING:
     from prometheus_client.metrics_core import Metric
@@ -62,25 +63,13 @@ class KafkaFeed(Feed):
             raise InputError(f"--max-flows must be 1 to {MOST_FLOWS:,}")
         self._settings, self._metering = settings, bundle.metering
         self.topic = topic = parse_topic(address)
-        self._state_topic, self._evidence_topic = (
-            topic.sibling(f"{topic.name}.{settings.kafka_group}.{use}")
-            for use in ("state", "evidence")
-        )
-        dead_letters = settings.kafka_dead_letters
-        self._dead_topic = topic.sibling(dead_letters) if dead_letters else None
-        taken = [topic, self._state_topic, self._evidence_topic]
-        for output in (settings.out, settings.verdicts):
-            taken += [parse_topic(output)] if is_kafka(output) else []
-        if self._dead_topic in taken or set(taken[:3]) & set(taken[3:]):
-            raise InputError(f"{topic}: an output must have a topic of its own")
+        self._state_topic, self._evidence_topic, self._dead_topic = side_topics(topic, settings)
         self._cluster = cluster_of(topic, settings)
         self.events = Counter(dict.fromkeys(EVENTS, 0))
         self.lags: dict[int, int] = {}
         self._intake = Intake(settings, self.events)
         self._tallies = Tallies(settings.accuracy_window)
         self._backlog = Backlog()
-        self._holdings: Holdings | None = None
-        self._pending: tuple[int, Callable[[], Commits]] | None = None
         self._is_ready = self._is_leader = False
         # A copy for other threads, to which a flow table that changes hands would seem to vanish.
         self._account, self._counted_at = PacketAccount(), 0.0
@@ -121,14 +110,15 @@ class KafkaFeed(Feed):
         clients.callback(self._relay.follow)
         limits = Limits(-(-settings.max_flows // partitions), settings.kafka_max_sensors)
         state = StateTopic(cluster, self._state_topic, sender)
-        self._holdings = Holdings(state, self._metering, limits, self.events)
-        member = Member(cluster, self.topic, settings, self._hand_over, self.events)
+        holdings = Holdings(state, self._metering, limits, self.events)
+        every = settings.kafka_commit_every
+        self._committer = Committer(holdings, sender, self._sync_outputs, every)
+        member = Member(cluster, self.topic, settings, self._committer.hand_over, self.events)
         self._member = clients.enter_context(closing(member))
-        return self._holdings
+        return holdings
 
     def _consume(self, holdings: Holdings, judge: Judge) -> Iterator[Judged | None]:
-        member = self._member
-        commit_at = time.monotonic() + self._settings.kafka_commit_every
+        member, committer = self._member, self._committer
         while not self.stop.is_set():
             is_busy = self._backlog or self._relay.has_unread()
             for number, messages in member.poll(_BUSY_POLL_MS if is_busy else _POLL_MS):
@@ -138,19 +128,18 @@ class KafkaFeed(Feed):
             self._is_ready = member.is_joined and member.is_reachable and not member.is_reassigned
             if member.is_joined and not member.is_reassigned:
                 yield from self._work(holdings, judge)
-                if self._pending is None and time.monotonic() >= commit_at:
-                    commit_at = time.monotonic() + self._settings.kafka_commit_every
-                    if numbers := holdings.due():
-                        yield Judged(evidence=self._relay.release_all())
-                        self._pending = self._checkpoint(holdings, numbers)
-                self._commit_if_delivered(holdings)
+                if numbers := committer.due():
+                    yield Judged(evidence=self._relay.release_all())
+                    committer.begin(numbers)
+                committer.finish_if_delivered(member)
                 if self._settings.kafka_until_end and self._is_at_end():
                     return
             yield None
 
     def _take_over(self, holdings: Holdings) -> Iterator[Judged | None]:
         member, relay = self._member, self._relay
-        self._backlog, self._pending, self.lags = Backlog(), None, {}
+        self._backlog, self.lags = Backlog(), {}
+        self._committer.abandon()
         try:
             for _ in holdings.take_over(member):
                 if self.stop.is_set():
@@ -212,31 +201,6 @@ class KafkaFeed(Feed):
         is_caught_up = all(self.lags.get(number) == 0 for number in self._member.assigned)
         return is_caught_up and not self._relay.has_unread()
 
-    def _checkpoint(
-        self, holdings: Holdings, numbers: list[int]
-    ) -> tuple[int, Callable[[], Commits]]:
-        """The commits may be made once so many messages have been delivered."""
-        self._sync_outputs()
-        commits = holdings.checkpoint(numbers)
-        return self._sender.sent, commits
-
-    def _commit_if_delivered(self, holdings: Holdings) -> None:
-        delivered = self._sender.delivered()
-        if self._pending and delivered >= self._pending[0] and self._member.is_reachable:
-            (_, commits), self._pending = self._pending, None
-            if not self._member.commit(commits()):
-                holdings.forget_commits()
-
-    def _hand_over(self) -> Commits:
-        holdings = self._holdings
-        assert holdings
-        if self._pending:
-            self._pending = None
-            holdings.forget_commits()
-        _, commits = self._checkpoint(holdings, holdings.due(everything=True))
-        self._sender.flush()
-        return commits()
-
     def _leave(self, holdings: Holdings, judge: Judge) -> Iterator[Judged]:
         """Open flows get provisional verdicts, and are left to whoever reads on."""
         member, self._is_ready = self._member, False
@@ -248,7 +212,7 @@ class KafkaFeed(Feed):
         self._relay.send_tally(self._tally(), is_last=True)
         if not is_holding:
             self._sender.flush()
-        elif (commits := self._hand_over()) and not member.commit(commits):
+        elif (commits := self._committer.hand_over()) and not member.commit(commits):
             log.warning("%s: the last commit failed, so some output will repeat", self.topic)
 
     def _tally(self) -> Counter[str]:

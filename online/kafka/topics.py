@@ -1,4 +1,4 @@
-"""Waits for a topic without creating it, so that a mistyped name cannot pass for a quiet one."""
+"""The topics of a consumer group."""
 
 import logging
 import time
@@ -9,8 +9,10 @@ from difflib import get_close_matches
 from kafka.errors import KafkaError
 
 from ...shared.background import in_background
+from ...shared.errors import InputError
+from ..settings import WatchSettings
 from .cluster import Cluster
-from .settings import Topic
+from .settings import Topic, is_kafka, parse_topic
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +20,23 @@ _ASK_EVERY_S = 0.5
 _WARN_EVERY_S = 60
 
 
+def side_topics(topic: Topic, settings: WatchSettings) -> tuple[Topic, Topic, Topic | None]:
+    """Those for state, for evidence and, if there is one, for dead letters."""
+    state, evidence = (
+        topic.sibling(f"{topic.name}.{settings.kafka_group}.{use}") for use in ("state", "evidence")
+    )
+    dead = topic.sibling(settings.kafka_dead_letters) if settings.kafka_dead_letters else None
+    outputs = {parse_topic(each) for each in (settings.out, settings.verdicts) if is_kafka(each)}
+    if dead in outputs or {topic, state, evidence} & {dead, *outputs}:
+        raise InputError(f"{topic}: an output must have a topic of its own")
+    return state, evidence, dead
+
+
 def await_topic(cluster: Cluster, topic: Topic, patience: float) -> Iterator[int | None]:
-    """Yield None every `patience` seconds, and at last the number of partitions."""
+    """Yield None every `patience` seconds, and at last the number of partitions.
+
+    The topic is never created, or a mistyped name would pass for a quiet one.
+    """
     # On a thread, because the client's list of topics has no time limit.
     return in_background(_ask(cluster, topic), patience=patience)
 

@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import pytest
 from kafka.structs import OffsetAndMetadata, TopicPartition
-from kafka_rig import incidents_in, lines_in, packet_messages, verdicts_in
+from kafka_rig import eventually, incidents_in, lines_in, packet_messages, verdicts_in
 
 from flowsieve.online.kafka.envelope import Envelope
 from flowsieve.shared.model import load_bundle, save_bundle
@@ -108,6 +109,19 @@ def test_the_broker_goes_down_and_comes_back(broker, topic, watch, day):
     feeder.send_until(1)
     watcher.until(lambda: len(verdicts_in(watcher.verdicts)) >= len(day.verdicts))
     assert verdicts_in(watcher.stop().verdicts) == day.verdicts
+
+
+def test_a_publisher_outlasts_an_outage(flowsieve, mock_broker, topic, watch, day):
+    arguments = "publish", day.capture, "--speed", 100, "--to", mock_broker.url(topic)
+    with ThreadPoolExecutor() as pool:
+        published = pool.submit(flowsieve, *arguments, *mock_broker.flags)
+        eventually(lambda: published.done() or mock_broker.read(topic))
+        mock_broker.down()
+        wait([published], timeout=2)
+        mock_broker.up()
+        published.result()
+    watcher = watch(mock_broker, topic, "--kafka-until-end").ends()
+    assert verdicts_in(watcher.verdicts) == day.verdicts
 
 
 def test_bad_and_repeated_messages_and_a_model_swap(broker, topic, watch, day, tmp_path):
