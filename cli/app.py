@@ -55,6 +55,8 @@ def main() -> None:
     try:
         flowsieve(prog_name="flowsieve")
     except FlowsieveError as error:
+        if isinstance(error.__cause__, BrokenPipeError):  # or Python would complain again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         log.error("%s", error)
         sys.exit(error.exit_code)
     except OSError as error:

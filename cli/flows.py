@@ -1,5 +1,6 @@
 import click
 
+from ..shared.errors import FlowsieveError
 from ..shared.features import DEFAULT_DIALECT, Metering
 from ..shared.files import refuse_overlap
 from . import options
@@ -51,4 +52,9 @@ def flows(
         stopping_on_signals(source.stop if source.may_stall else None),
         reading_progress(source.progress, shown=output != "-"),
     ):
-        found.write(output)
+        try:
+            found.write(output)
+        except FlowsieveError as error:  # click knows that `| head` needs no message
+            raise (
+                error.__cause__ if isinstance(error.__cause__, BrokenPipeError) else error
+            ) from None

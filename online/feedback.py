@@ -131,6 +131,7 @@ def _fields(text: str) -> tuple[str, str]:
 def _key(name: str) -> int:
     if name.startswith("1:") and len(name) == len("1:") + 28:
         return int(_community_keys(np.array([name.encode("ascii")]))[0])
+    name = name.removesuffix(".0")  # as a data frame with gaps writes whole numbers
     if not name.isdecimal() or int(name) >= 1 << 63:
         raise ValueError("it has no flow id or Community ID")
     return int(name)

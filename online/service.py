@@ -99,10 +99,9 @@ class Service:
             if self.feed.stop.is_set() and not self.feed.is_endless:
                 log.warning("stopped early: the results cover only what had been read")
             self.feed.report()
-            count, ranked = totals.incidents.total(), totals.ranked()
-            for line in closing_lines(
-                totals.flows, totals.flagged, totals.confusion, count, ranked
-            ):
+            if self.settings.labels and totals.flows and not totals.confusion.total:
+                log.warning("%s: no rule matched any flow (times are UTC)", self.settings.labels)
+            for line in closing_lines(totals):
                 log.info("%s", line)
             self.feed.raise_problems()
             if self.settings.metrics:

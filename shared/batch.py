@@ -47,6 +47,7 @@ class FlowBatch:
     size: int
     columns: Mapping[str, Column]
     labels: Categories | None = None
+    dialect: str | None = None  # if it is known
 
     def __len__(self) -> int:
         return self.size

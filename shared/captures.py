@@ -1,5 +1,6 @@
 """The flows of captures: as batches, as a DataFrame, or as a file."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -17,6 +18,8 @@ from .writing import Cells, cells_of, format_of, open_table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 
 class Flows:
@@ -46,7 +49,7 @@ class Flows:
         self.source = source
         self.stream = FlowStream(source, Meter(self.metering, max_flows=max_flows))
         self._features = features_of(self.metering.dialect)
-        self._was_read = False
+        self._was_read = self._any_labelled = False
 
     def __iter__(self) -> Iterator[MeteredBatch]:
         yield from self._batches()
@@ -103,8 +106,14 @@ class Flows:
             yield self._labelled(self.stream.meter.empty_batch())
 
     def _labelled(self, batch: MeteredBatch) -> MeteredBatch:
-        return replace(batch, labels=self._rules.label(batch)) if self._rules else batch
+        if not self._rules:
+            return batch
+        labels = self._rules.label(batch)
+        self._any_labelled |= bool(labels.known.any())
+        return replace(batch, labels=labels)
 
     def _conclude(self) -> None:
         self.stream.account().report(quiet_if_empty=bool(self.source.problems))
+        if self._rules and self._gave_flows() and not self._any_labelled:
+            log.warning("%s: no rule matched any flow (times are UTC)", self._rules.source)
         self.source.raise_problems()

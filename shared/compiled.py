@@ -111,7 +111,7 @@ class _CompileNotice(event.Listener):
         source = Path(event.data["dispatcher"].py_func.__code__.co_filename)
         if not self.said and source.is_relative_to(_PACKAGE):
             self.said = True
-            log.info("compiling for this machine; later runs start at once")
+            log.info("compiling for this machine, which each part needs only once")
 
     def on_end(self, event: Any) -> None:
         pass

@@ -13,6 +13,16 @@ from .errors import FlowsieveError, InputError
 
 PathLike = str | os.PathLike[str]
 
+CAPTURE_MAGICS = (
+    b"\xa1\xb2",
+    b"\xd4\xc3\xb2\xa1",
+    b"\x4d\x3c\xb2\xa1",
+    b"\x34\xcd\xb2\xa1",
+    b"\n\r\r\n",
+)
+_OWN_STARTS = (b"flow_id,", b"{")  # verdicts, events and summaries
+_LONGEST_HEADER = 4096
+
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
@@ -22,21 +32,31 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         return
     path = Path(path)
     if path.exists() and not path.is_file():  # a device or a pipe is written in place
-        with open_for_writing(path, "wb") as stream:
+        with _closing(open_for_writing(path, "wb"), path) as stream:
             yield stream
         return
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
-        with open_for_writing(draft, "xb", shown_as=path) as stream:
+        with _closing(open_for_writing(draft, "xb", shown_as=path), path) as stream:
             if target.exists():
                 shutil.copymode(target, draft)
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+            with naming_errors(path):
+                stream.flush()
+                os.fsync(stream.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _closing(stream: BinaryIO, path: PathLike) -> Iterator[BinaryIO]:
+    try:
+        yield stream
+    finally:
+        with naming_errors(path):
+            stream.close()
 
 
 def open_for_writing(path: PathLike, mode: str, shown_as: PathLike | None = None) -> BinaryIO:
@@ -48,21 +68,50 @@ def open_for_writing(path: PathLike, mode: str, shown_as: PathLike | None = None
 
 @contextmanager
 def naming_errors(path: PathLike) -> Iterator[None]:
-    """Name the file when writing fails, as it does on a full disk. `| head` is not a failure."""
+    """Name the file when writing fails, as it does on a full disk."""
     try:
         yield
     except OSError as error:
-        if error.filename or (isinstance(error, BrokenPipeError) and path == "-"):
+        if error.filename:
             raise
         name = "standard output" if path == "-" else path
         raise FlowsieveError(f"{name}: cannot write: {error.strerror or error}") from error
 
 
 def refuse_overlap(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
-    """Refuse an output that is also an input or another output."""
-    taken = {os.path.realpath(path) for path in inputs if path and path != "-"}
+    """Before any work, refuse an output that cannot be written or would destroy data."""
+    sources = [Path(os.path.realpath(path)) for path in inputs if path and path != "-"]
+    taken = set(sources)
     for output in outputs:
-        if output and output != "-" and not Path(output).is_char_device():
-            if os.path.realpath(output) in taken:
-                raise InputError(f"{output}: is named twice, and writing it would destroy data")
-            taken.add(os.path.realpath(output))
+        if not output or output == "-" or "://" in str(output):
+            continue
+        target = Path(os.path.realpath(output))
+        if Path(output).exists() and not (target.is_file() or target.is_dir()):
+            continue  # a device or a pipe
+        if target in taken:
+            raise InputError(f"{output}: is named twice, and writing it would destroy data")
+        taken.add(target)
+        if target.is_dir():
+            raise InputError(f"{output}: cannot write: it is a folder")
+        if not target.parent.is_dir():
+            raise InputError(f"{output}: cannot write: there is no such folder")
+        if not os.access(target if target.exists() else target.parent, os.W_OK):
+            raise InputError(f"{output}: cannot write: permission denied")
+        if target.exists() and _is_another_input(target, sources):
+            raise InputError(
+                f"{output}: looks like input data, so it is not overwritten; "
+                "was the output's name left out?"
+            )
+
+
+def _is_another_input(target: Path, sources: list[Path]) -> bool:
+    """`-o *.pcap` makes an output of the first of the inputs."""
+    with target.open("rb") as file:
+        start = file.read(_LONGEST_HEADER)
+    if start.startswith(CAPTURE_MAGICS):
+        return True
+    is_sibling = any(
+        (each.parent, each.suffix) == (target.parent, target.suffix) for each in sources
+    )
+    is_ours = start.startswith(_OWN_STARTS) or (b"," not in start and start.isascii())
+    return is_sibling and not is_ours and target.suffix != ".fsm"

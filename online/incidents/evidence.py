@@ -1,5 +1,6 @@
 """What a worker tells the incident stage about a flow: its verdict and the shape of its talk."""
 
+from collections.abc import Sequence
 from enum import IntFlag
 from typing import NamedTuple
 
@@ -57,6 +58,17 @@ class Evidence(NamedTuple):
     @classmethod
     def empty(cls, clock: int, silent: bool = False) -> "Evidence":
         return cls(np.empty(0, EVIDENCE), np.empty((0, 0), np.float32), clock, silent)
+
+    @classmethod
+    def in_time_order(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        # After a model swap the inputs may differ in number; then none are explained.
+        width = len(parts[0].inputs) if len({len(part.inputs) for part in parts}) == 1 else 0
+        inputs = np.concatenate([part.inputs[:width] for part in parts], axis=1)
+        # As plain bytes, records are copied whole and not field by field.
+        whole = np.concatenate([part.reports.view(f"V{EVIDENCE.itemsize}") for part in parts])
+        order = np.argsort(whole.view(EVIDENCE)["time"], kind="stable")
+        clock = max(part.clock for part in parts)
+        return cls(whole.take(order).view(EVIDENCE), inputs.take(order, axis=1), clock)
 
     def part(self, rows: slice) -> "Evidence":
         return self._replace(reports=self.reports[rows], inputs=self.inputs[:, rows])

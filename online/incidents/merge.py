@@ -72,14 +72,9 @@ class Merger:
         self._released = max(floor, until)
         if not parts:
             return Evidence.empty(self._released, silent)
-        # After a model swap the inputs may differ in number; then none are explained.
-        width = len(parts[0].inputs) if len({len(part.inputs) for part in parts}) == 1 else 0
-        reports = np.concatenate([part.reports for part in parts], dtype=parts[0].reports.dtype)
-        inputs = np.concatenate([part.inputs[:width] for part in parts], axis=1)
-        order = np.argsort(reports["time"], kind="stable")
-        reports = reports[order]
-        reports["time"] = np.maximum(reports["time"], floor)
-        return Evidence(reports, inputs[:, order], self._released, silent)
+        joined = Evidence.in_time_order(parts)
+        joined.reports["time"] = np.maximum(joined.reports["time"], floor)
+        return joined._replace(clock=self._released, silent=silent)
 
 
 def _take_until(stream: _Stream, until: int) -> Iterator[Evidence]:

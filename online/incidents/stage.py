@@ -9,8 +9,9 @@ import numpy as np
 from ...shared.addresses import to_words
 from ...shared.features import MICROS
 from ...shared.model import Bundle
-from .casework import take_reports, unlist
+from .casework import take_reports
 from .describe import describe
+from .directory import unlist
 from .evidence import Evidence
 from .explain import Explanation, explain
 from .incident import Incident, Network, State

@@ -1,6 +1,6 @@
 """The incident stage's state. All of it has a fixed size."""
 
-from enum import IntEnum, IntFlag
+from enum import IntFlag
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +31,8 @@ TARGET_TESTS = FLOOD | REQUESTS
 PAIR_TESTS = LOGINS | GUESSES | HOLDING | MODEL
 
 
-class Subject(IntEnum):
-    """Whom an incident is about. Each subject has at most one open incident."""
-
-    SOURCE = 1
-    TARGET = 2
-    PAIR = 3
+# Whom an incident is about. Each subject has at most one open incident.
+SOURCE, TARGET, PAIR = range(3)
 
 
 MOST_OPEN = 4096

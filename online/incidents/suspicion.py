@@ -8,6 +8,7 @@ from ...shared.addresses import IPV4_PREFIX
 from ...shared.compiled import Record, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
+from ...shared.intrinsics import CACHE_LINE, prefetch
 from ...shared.meter.layout import BACKWARD, FORWARD
 from . import weights
 from .evidence import DIALOGUE, FLAGGED, HELD, PROBE, SEEN
@@ -30,12 +31,14 @@ from .tracks import (
     FORGOTTEN_AFTER_S,
     NOWHERE,
     accumulate,
+    bucket_of,
     keep,
     key_of,
     look_up,
     make_place,
     near,
     seconds_since,
+    weakest_place,
     weigh,
 )
 
@@ -76,6 +79,25 @@ def keys_of(ends: Record) -> Keys:
         near(source, key_of(source, port)),
         key_of(target, -np.int64(ends.protocol)),
         near(source, key_of(pair, -MODEL)),
+    )
+
+
+@step
+def prefetch_buckets(book: Book, keys: Keys) -> None:
+    """Waiting for memory would be most of a report's cost."""
+    bucket = bucket_of(book.service_buckets, keys.service)
+    prefetch(book.service_buckets, bucket, 0)
+    prefetch(book.service_buckets, bucket, CACHE_LINE)
+    for key in (keys.port_scan, keys.subnet_sweep, keys.wide_sweep, keys.flood, keys.model):
+        prefetch(book.track_buckets, bucket_of(book.track_buckets, key), 0)
+
+
+@step
+def prefetch_service(book: Book, keys: Keys) -> None:
+    """For a little later, when the bucket has come."""
+    at = look_up(book.service_buckets, keys.service)
+    prefetch(
+        book.services, weakest_place(book.service_buckets, keys.service) if at == NOWHERE else at, 0
     )
 
 

@@ -43,16 +43,22 @@ def look_up(buckets: RecordArray, key: np.uint64) -> int:
 
 
 @step
-def make_place(buckets: RecordArray, key: np.uint64) -> int:
-    """The caller clears the entry."""
+def weakest_place(buckets: RecordArray, key: np.uint64) -> int:
     number = bucket_of(buckets, key)
     bucket, weakest = buckets[number], 0
     soonest = bucket.kept_until[0]
     for way in range(1, WAYS):
         weakest = way if bucket.kept_until[way] < soonest else weakest
         soonest = min(soonest, bucket.kept_until[way])
-    bucket.keys[weakest] = key
     return number * WAYS + weakest
+
+
+@step
+def make_place(buckets: RecordArray, key: np.uint64) -> int:
+    """The caller clears the entry."""
+    at = weakest_place(buckets, key)
+    buckets[at // WAYS].keys[at % WAYS] = key
+    return at
 
 
 @step

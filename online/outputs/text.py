@@ -1,9 +1,9 @@
 """Incidents and results as lines for people."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from ...shared.confusion import Confusion
 from ..incidents import Incident
+from ..totals import Totals
 from .eve import moment
 
 _SHOWN = 10
@@ -19,12 +19,13 @@ def notice_lines(incident: Incident) -> Iterator[str]:
         yield from (f"    {reason}" for reason in incident.reasons)
 
 
-def closing_lines(
-    flows: int, flagged: int, confusion: Confusion, count: int, ranked: Sequence[Incident]
-) -> Iterator[str]:
+def closing_lines(totals: Totals) -> Iterator[str]:
+    flows, flagged, confusion = totals.flows, totals.flagged, totals.confusion
+    count, ranked, suppressed = totals.incidents.total(), totals.ranked(), totals.suppressed.total()
     if not flows:
         return
     incidents = f"{count:,} incident{'s' * (count != 1)}" if count else "no incidents"
+    incidents += f", and {suppressed:,} suppressed" if suppressed else ""
     yield f"{flagged:,} of {flows:,} flows flagged ({flagged / flows:.1%}); {incidents}"
     if confusion.total:
         rates = {

@@ -15,7 +15,9 @@ __all__ = ["Feed", "open_feed", "open_packet_sources"]
 
 
 def open_feed(settings: WatchSettings, bundle: Bundle) -> Feed:
-    if bool(settings.sources) == bool(settings.interface):
+    if settings.sources and settings.interface:
+        raise InputError(f"both files and the interface {settings.interface} are named: choose one")
+    if not (settings.sources or settings.interface):
         raise InputError("name what to watch: captures or records, or else an interface with -i")
     if settings.workers > 1 and not settings.interface:
         raise InputError("--workers shares out an interface, and needs -i")
@@ -24,6 +26,11 @@ def open_feed(settings: WatchSettings, bundle: Bundle) -> Feed:
 
         return KafkaFeed(settings, bundle)
     if settings.interface or settings.follow or any(map(holds_packets, settings.sources)):
+        if settings.label:
+            raise InputError("--label names a column of records; for label rules, use --labels")
+        if not settings.follow and not all(map(holds_packets, settings.sources)):
+            other = next(path for path in settings.sources if not holds_packets(path))
+            raise InputError(f"{other}: not a capture, and captures cannot be mixed with records")
         metering = bundle.require_packets()
         if settings.dialect not in (None, metering.dialect):
             raise InputError(f"packets are metered in the model's dialect, {metering.dialect}")

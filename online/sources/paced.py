@@ -7,6 +7,7 @@ import numpy as np
 
 from ...shared.features import MICROS, Metering
 from ...shared.packets import PacketBatch, PacketSource
+from ...shared.packets.layout import Fate
 
 _TICK_S = 0.05
 
@@ -30,7 +31,7 @@ class Paced(PacketSource):
         for packets in self._source:
             while not isinstance(packets, int) and len(packets):
                 if self.stop.is_set():
-                    yield packets  # they have been counted as read
+                    self.decoder.skip(len(packets), Fate.STOPPED)
                     return
                 first = int(packets["time"][0])
                 if abs(first - latest) > self._longest_gap:

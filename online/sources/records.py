@@ -3,11 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...shared.errors import InputError
 from ...shared.model import Bundle
 from ...shared.records import RecordOptions, open_records
-from ..incidents.records import COLUMNS
+from ...shared.records.sources import NotATableError
+from ..incidents.records import COLUMNS, Sorter
 from ..judge import IDENTITY, Judge, Judged
 from ..settings import WatchSettings
 from .feed import Feed
@@ -21,12 +23,18 @@ class RecordFeed(Feed):
         options = RecordOptions(
             settings.label, settings.benign_labels, settings.dialect, bundle.dialect, bundle.classes
         )
-        self._records = open_records(settings.sources, options)
+        try:
+            self._records = open_records(settings.sources, options)
+        except NotATableError as error:
+            raise InputError(f"{error}, and no pcap or pcapng (plain, gzip or zstd)") from error
+        if settings.labels and self._records.labelled:
+            log.info("the rules of --labels take the place of the records' own labels")
         self.files = [str(file) for file in self._records.files]
         bundle.require_dialect(self._records.dialect, self.files[0])
         self._names_flows = bool(settings.verdicts or settings.feedback)
         self._rows = self._repaired = 0
         self._has_hosts = False
+        self._sorter = Sorter()
 
     def judged(self, judge: Judge) -> Iterator[Judged]:
         extras = [*IDENTITY, *COLUMNS] if "src_ip" in self._records.columns else ["dst_port"]
@@ -40,9 +48,10 @@ class RecordFeed(Feed):
             self._rows += len(batch)
             self._repaired += judged.repaired
             self._has_hosts |= judged.evidence is not None
-            yield judged
+            yield replace(judged, evidence=self._sorter.add(judged.evidence))
             if self.stop.is_set():
-                return
+                break
+        yield Judged(evidence=self._sorter.release())
 
     def accept(self, bundle: Bundle) -> None:
         raise InputError("files of records are scored by one model from start to end")
@@ -54,10 +63,18 @@ class RecordFeed(Feed):
         return Counter(self._records.account.set_aside)
 
     def report(self) -> None:
-        log.info("%s records", f"{self._rows:,}")
+        log.log(logging.INFO if self._rows else logging.WARNING, "%s records", f"{self._rows:,}")
         for line in self._records.account.lines():
             log.info("%s", line)
         if self._repaired:
-            log.info("%s had a missing, infinite or impossible value, read as 0", self._repaired)
+            log.info(
+                "%s had a value that is impossible, or undefined as in a one-packet flow; "
+                "such values count as 0",
+                f"{self._repaired:,}",
+            )
+        if self._sorter.went_back:
+            log.warning(
+                "the records are far out of time order, so one attack may be several incidents"
+            )
         if self._rows and not self._has_hosts:
             log.info("these records have no addresses, so they get verdicts but no incidents")

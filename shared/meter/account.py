@@ -97,6 +97,11 @@ class PacketAccount:
                 f"{self.ended['evicted']:,} flows were finished early because the flow table was "
                 "full; --max-flows sets its size"
             )
+        if self.skipped["one_packet_flow"] > max(_FEWEST_TO_JUDGE, self.ended.total()):
+            found["lone"] = (
+                "most flows have one packet, as in a scan or a flood, and this dialect drops "
+                "those; only fixed2022 keeps them"
+            )
         if (share := self._share("one_way_packets", "connected_packets")) > _MOSTLY_ONE_WAY:
             found["one_way"] = (
                 f"traffic is mostly one-way: {share:.0%} of TCP packets are in connections seen in "

@@ -7,7 +7,7 @@ from ..features.dialects import FlowEnd
 from ..intrinsics import CACHE_LINE, prefetch
 from ..packets.layout import ACK, FIN, RST, SYN, TCP
 from .keys import find, hash_ends, home, same_source, same_way
-from .layout import BOTH_FINS, DONE, FLOW, FORWARD, ONE_FIN, OPEN, Event, Table
+from .layout import BOTH_FINS, BULKS, DONE, FLOW, FORWARD, HEADERS, ONE_FIN, OPEN, Event, Table
 from .lifetime import (
     close,
     empty_table,
@@ -73,6 +73,9 @@ def _prefetch_ahead(table: Table, hashes: np.ndarray, at: int) -> None:
         slot = max(index[home(index, hashes[at + _LOOK_AHEAD])].slot, 0)
         for offset in range(0, _BUSY_BYTES, CACHE_LINE):
             prefetch(table.flows, slot, offset)
+        if table.state[0].families & (HEADERS | BULKS):
+            prefetch(table.flows, slot, _BUSY_BYTES)
+            prefetch(table.flows, slot, _BUSY_BYTES + CACHE_LINE)
 
 
 @step

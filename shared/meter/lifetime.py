@@ -134,6 +134,7 @@ def _prefetch_next(table: Table, timers: RecordArray) -> None:
     """The oldest flows have long left the cache."""
     oldest = first_slot(timers)
     prefetch(table.index, home(table.index, table.flows[oldest].origin.hash), 0)
+    prefetch(timers, timers[oldest].after, 0)
     _prefetch_flow(
         table, timers[oldest].after, _BRIEF_BYTES if table.state[0].is_brief else _FLOW_BYTES
     )

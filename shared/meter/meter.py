@@ -119,7 +119,14 @@ class Meter:
 
     def _batch(self, rows: np.ndarray) -> MeteredBatch:
         columns = FlowColumns(rows, self._table.state, self._names)
-        return MeteredBatch(len(rows), columns, rows=rows, clock=int(self._state["now"]))
+        return MeteredBatch(
+            len(rows),
+            columns,
+            None,
+            self.metering.dialect,
+            rows=rows,
+            clock=int(self._state["now"]),
+        )
 
     def advance(self, time: int) -> Iterator[MeteredBatch]:
         """Move the clock without a packet. Only for a source that knows that none was missed."""

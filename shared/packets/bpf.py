@@ -67,6 +67,13 @@ class Filter:
         self._expression = expression
         self._programs: dict[int, Program] = {}
         self._run = ctypes.cast(libpcap().bpf_filter, ctypes.c_void_p).value
+        try:
+            compile_filter(expression, Link.ETHERNET)
+        except InputError as error:  # some words, such as `inbound`, need another link
+            try:
+                compile_filter(expression, Link.LINUX_COOKED_V2)
+            except InputError:
+                raise error from None
 
     def apply(self, frames: Frames, links: set[int]) -> None:
         for link in filter(is_supported, links):

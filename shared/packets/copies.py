@@ -14,8 +14,8 @@ class Copies:
 
     def sample(self, packets: PacketBatch) -> None:
         sample = packets[:_SAMPLE]
-        self.checked += len(sample)
-        self.found += _count_copies(sample)
+        self.checked += len(packets)
+        self.found += _count_copies(sample) * len(packets) // max(len(sample), 1)
 
 
 @kernel

@@ -35,6 +35,11 @@ class Decoder:
         self.copies.sample(packets[:kept])
         return packets[:kept]
 
+    def skip(self, count: int, reason: Fate) -> None:
+        """Count as skipped some packets that had been decoded."""
+        self._fates[Fate.KEPT] -= count
+        self._fates[reason] += count
+
     @property
     def packets_seen(self) -> int:
         return int(self._fates.sum())

@@ -59,3 +59,4 @@ class Fate(IntEnum):
     MALFORMED = 5
     UNSUPPORTED_LINK = 6
     FILTERED = 7
+    STOPPED = 8  # read ahead of a replay that was then stopped

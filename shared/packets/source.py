@@ -160,7 +160,8 @@ def _captures_in(folder: str) -> dict[str, int]:
     if not first_times:
         raise InputError(f"{folder}: the folder holds no pcap or pcapng capture")
     if others:
-        log.info("%s: skipped %d files that are not captures: %s", folder, len(others), others[0])
+        names = ", ".join(others[:3]) + ", ..." * (len(others) > 3)
+        log.warning("%s: files skipped as not captures: %d (%s)", folder, len(others), names)
     return first_times
 
 

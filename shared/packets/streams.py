@@ -107,7 +107,7 @@ class ByteStream:
         if not self._plain.head:
             raise NotACapture(f"{name}: not a capture: it is empty")
         if self._plain.head not in (*PCAP_MAGICS, PCAPNG_MAGIC):
-            raise NotACapture(f"{name}: not a pcap or pcapng capture")
+            raise NotACapture(f"{name}: not a pcap or pcapng capture (plain, gzip or zstd)")
 
     @property
     def file_position(self) -> int:

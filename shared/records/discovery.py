@@ -37,7 +37,7 @@ def _tables_at(path: Path, skipped: list[str]) -> list[Table]:
             if len(sources) == 1:
                 raise
     if not tables:
-        raise InputError(f"{path}: holds no table (CSV, ARFF or Parquet)")
+        raise NotATableError(f"{path}: holds no table (CSV, ARFF or Parquet)")
     # A download may describe its columns in a table of its own.
     tables = [table for table in tables if _holds_records(table)] or tables
     kept = {str(table.source) for table in tables}

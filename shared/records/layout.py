@@ -11,6 +11,7 @@ from itertools import islice
 import pyarrow as pa
 
 from ..errors import InputError
+from ..files import CAPTURE_MAGICS
 from .arrays import from_strings
 from .headings import NSL_KDD, is_known, key
 from .sources import NotATableError
@@ -50,6 +51,8 @@ class Layout:
 def split_lines(data: bytes, source: object) -> list[str]:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{source}: is UTF-16 text; save it as UTF-8")
+    if data.startswith(CAPTURE_MAGICS):
+        raise NotATableError(f"{source}: is a capture; `flowsieve flows` turns it into records")
     if b"\0" in data[:4096]:
         raise NotATableError(f"{source}: is not a table (CSV, ARFF or Parquet)")
     lines = data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)

@@ -57,6 +57,8 @@ def test_live_scores_equal_those_of_the_written_rows(synthetic, tmp_path, model_
 def test_a_frame_of_another_dialect_is_refused(synthetic):
     with pytest.raises(InputError, match="v4 dialect"):
         load_bundle().score(Flows(synthetic[0], "v4").to_pandas())
+    with pytest.raises(InputError, match="v4 dialect"):
+        load_bundle().score(next(iter(Flows(synthetic[0], "v4"))))
 
 
 def test_the_endpoint_the_summary_and_the_verdicts_agree(synthetic, tmp_path):
@@ -244,6 +246,40 @@ def test_a_bad_config_is_named(flowsieve, tmp_path, text, cause):
     assert cause in line
 
 
+def test_a_forgotten_output_name_destroys_no_input(flowsieve, synthetic, tmp_path):
+    Flows(synthetic[0]).write(tmp_path / "a.csv")
+    for name, source in (("b.csv", "a.csv"), ("a.pcap", synthetic[0]), ("b.pcap", synthetic[0])):
+        shutil.copy(tmp_path / source, tmp_path / name)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for command in (
+        "flows -o a.pcap b.pcap",
+        "watch --out a.pcap b.pcap",
+        "watch --verdicts a.csv b.csv",
+        "train -o a.csv b.csv",
+    ):
+        done = flowsieve(*command.split(), exit_code=2, cwd=tmp_path)
+        assert "looks like input data" in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    for _ in range(2):
+        flowsieve("watch", "--verdicts", "v.csv", "b.csv", cwd=tmp_path)
+
+
+def test_the_order_of_records_changes_no_incident(synthetic, tmp_path, model_flagging):
+    model = model_flagging("flow_packets_per_s", 60)
+    Flows(synthetic[0]).write(tmp_path / "rows.csv")
+    header, *rows = (tmp_path / "rows.csv").read_text().splitlines()
+    (tmp_path / "reversed.csv").write_text("\n".join([header, *rows[::-1], ""]))
+    events = watch(tmp_path / "rows.csv", tmp_path, model=model)[1]
+    assert events
+    assert watch(tmp_path / "reversed.csv", tmp_path, model=model)[1] == events
+
+
+def test_rules_that_match_nothing_are_pointed_out(tmp_path, caplog):
+    (tmp_path / "rules.csv").write_text("label,src\nDoS,10.9.9.9\n")
+    watch(write_pcap(tmp_path / "in.pcap", SCAN), tmp_path, labels=str(tmp_path / "rules.csv"))
+    assert "no rule matched any flow" in caplog.text
+
+
 def test_bad_inputs_each_give_one_line(flowsieve, tmp_path, model):
     capture = write_pcap(tmp_path / "in.pcap", SCAN)
     (tmp_path / "photo.pcap").write_bytes(b"\xff\xd8\xff\xe0" + bytes(range(256)) * 9)
@@ -254,6 +290,7 @@ def test_bad_inputs_each_give_one_line(flowsieve, tmp_path, model):
         ([capture, "--model", tmp_path / "half.fsm"], "half.fsm"),
         ([capture, "--summary", tmp_path / "no" / "s.json"], "s.json: cannot write"),
         ([capture, "--out", capture], "named twice"),
+        ([capture, "--check", "--out", tmp_path / "no" / "e.json"], "no such folder"),
     ):
         (line,) = flowsieve("watch", *arguments, exit_code=2).stderr.splitlines()
         assert name in line

@@ -20,7 +20,7 @@ TEXT = as_text(ROWS)
         ("", "is empty"),
         (as_text(ROWS[1:]), "no header line"),
         (as_text([[*row[7:-1], "0"] for row in ROWS[1:]]), "no header line"),
-        (b"\xd4\xc3\xb2\xa1\0\0", "not a table"),
+        (b"\xd4\xc3\xb2\xa1\0\0", "is a capture"),
         ("Some prose.\nMore of it.\n", "not a table"),
         (TEXT.encode("utf-16"), "UTF-8"),
         (b"PAR1 and no more", "Parquet"),
