@@ -131,6 +131,7 @@ class Bundle:
 
     def _batch(self, data: Rows) -> FlowBatch:
         if isinstance(data, FlowBatch):
+            self.require_dialect(data.dialect or self.dialect, "the batch")
             return data
         from ..records import frame_to_batch
 
