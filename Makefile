@@ -8,7 +8,7 @@ demo: .venv/.run
 	$(BIN)/flowsieve demo
 
 test: .venv/.dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(PYTEST_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

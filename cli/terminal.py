@@ -1,12 +1,15 @@
 """What long-running commands share: a progress bar, and a clean stop."""
 
+import math
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 
 _REFRESH_S = 0.25
+_SAME_SIGNAL_S = 0.5
 
 
 @contextmanager
@@ -51,9 +54,14 @@ def reading_progress(
 def stopping_on_signals(stop: threading.Event | None) -> Iterator[None]:
     """Let Ctrl-C or SIGTERM set `stop`, so that open flows are finished. A second one aborts."""
 
+    asked_at = math.inf
+
     def handle(number: int, frame: object) -> None:
-        if stop is None or stop.is_set():
+        nonlocal asked_at
+        # `timeout` and some supervisors signal both the process and its group.
+        if stop is None or time.monotonic() - asked_at > _SAME_SIGNAL_S:
             raise KeyboardInterrupt
+        asked_at = min(asked_at, time.monotonic())
         stop.set()
 
     with _handling(dict.fromkeys((signal.SIGINT, signal.SIGTERM), handle)):

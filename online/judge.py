@@ -34,7 +34,7 @@ class Verdicts:
     scores: np.ndarray
     flagged: np.ndarray
     labels: Categories | None
-    first_number: int = 0  # names records that have no addresses
+    numbers: np.ndarray | None = None  # name records that have no addresses or no time
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,7 +51,7 @@ class Verdicts:
     @cached_property
     def ids(self) -> np.ndarray:
         if self.ends is None or "timestamp" not in self.flows:
-            return self.first_number + self.rows
+            return self.rows if self.numbers is None else self.numbers
         return flow_ids(self.ends, self.flows["timestamp"])
 
     @cached_property
@@ -106,14 +106,14 @@ class Judge:
             time.perf_counter() - began,
         )
 
-    def records(self, batch: FlowBatch, first_number: int) -> Judged:
+    def records(self, batch: FlowBatch, numbers: np.ndarray) -> Judged:
         began, bundle = time.perf_counter(), self.bundle
         inputs, repaired = encode(bundle.inputs, batch)
         scores = probabilities(bundle.detector, inputs)
         labels = self.rules.label(batch) if self.rules else batch.labels
         flagged = scores > bundle.threshold
         rows = np.arange(len(batch))
-        verdicts = Verdicts(bundle, batch, rows, scores, flagged, labels, first_number)
+        verdicts = Verdicts(bundle, batch, rows, scores, flagged, labels, numbers)
         evidence = None
         if verdicts.ends is not None and len(batch):
             odds = _odds(scores, bundle.threshold)

@@ -32,3 +32,11 @@ def flowsieve():
         return done
 
     return run
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures, and Kafka's share a broker, so each stays on one worker."""
+    for item in items:
+        group = "kafka" if item.path.parent.name == "kafka" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))

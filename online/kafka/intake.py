@@ -118,7 +118,7 @@ class Intake:
     def _records(self, batch: FlowBatch, ids: np.ndarray, judge: Judge) -> tuple[Stream, Judged]:
         """`ids` name the records that lack addresses or a time."""
         try:
-            judged = judge.records(batch, cast(int, (ids & _ID_MASK) - np.arange(len(batch))))
+            judged = judge.records(batch, ids & _ID_MASK)
         except InputError as error:  # the label rules need a column
             raise BadMessage("missing_column", error) from None
         self.records += len(batch)

@@ -50,9 +50,7 @@ class Outputs:
         if self._is_readable:
             print("\n".join(map(printable, notice_lines(incident))), flush=True)
         else:
-            event = eve.alert_event(incident)
-            event["alert"]["metadata"]["event_id"] = [_event_id(incident)]
-            self.event(event)
+            self.event(eve.alert_event(incident))
 
     def event(self, event: dict[str, Any]) -> None:
         if not self._is_readable:
@@ -79,9 +77,3 @@ class Outputs:
             except FlowsieveError as error:
                 self.errors[name] += 1
                 log.error("%s; still writing to the file that was open", error)
-
-
-def _event_id(incident: Incident) -> str:
-    """The same for a notice that is repeated. An incident opens and closes only once."""
-    which = f"-{incident.time}" if incident.state == "update" else ""
-    return f"{incident.id}-{incident.state}{which}"

@@ -85,6 +85,7 @@ def facts(incident: Incident) -> dict[str, Any]:
     everything = {
         "incident_id": incident.id,
         "incident_state": incident.state,
+        "event_id": _event_id(incident),
         "summary": incident.headline,
         "kind": incident.kind.name,
         "class": incident.kind.attack_class,
@@ -112,6 +113,12 @@ def facts(incident: Incident) -> dict[str, Any]:
         "display_filter": incident.display_filter,
     }
     return {name: value for name, value in everything.items() if value not in (None, ())}
+
+
+def _event_id(incident: Incident) -> str:
+    """The same for a notice that is repeated. An incident opens and closes only once."""
+    which = f"-{incident.time}" if incident.state == "update" else ""
+    return f"{incident.id}-{incident.state}{which}"
 
 
 def _metadata(incident: Incident) -> dict[str, list[str]]:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from ...shared.errors import InputError
 from ...shared.model import Bundle
 from ...shared.records import RecordOptions, open_records
@@ -44,7 +46,7 @@ class RecordFeed(Feed):
         if judge.rules:
             optional = [*dict.fromkeys([*optional, *judge.rules.columns, "src_port"])]
         for batch in self._records.batches(judge.bundle.features, optional, not judge.rules):
-            judged = judge.records(batch, self._rows + 1)
+            judged = judge.records(batch, self._rows + 1 + np.arange(len(batch)))
             self._rows += len(batch)
             self._repaired += judged.repaired
             self._has_hosts |= judged.evidence is not None
