@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,8 @@ import click
 from ..offline.progress import Progress, silent
 from ..shared.errors import InputError
 from .app import printable
+from .options import Command
+from .terminal import stopping_on_signals
 
 if TYPE_CHECKING:
     from ..offline.evaluation import Evaluation
@@ -21,6 +24,29 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 report = click.option("--report", metavar="FILE.html", help="Write a self-contained report.")
+
+
+def running(command: Command) -> Command:
+    """Add `jobs`, `scheduler` and `time_budget`."""
+    for flag, kind, default, name, meaning in (
+        ("--time-budget", float, None, "SECONDS", "Stop searching after so long."),
+        ("--scheduler", str, None, "ADDRESS", "Search on the Dask cluster at this address."),
+        ("--jobs", int, 1, "N", "Processes to search with; -1 is one for each core."),
+    ):
+        option = click.option(flag, type=kind, default=default, metavar=name, help=meaning)
+        command = option(command)
+    return command
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, so that the checkpoint is written and the workers end."""
+    try:
+        with stopping_on_signals(None):
+            yield
+    except KeyboardInterrupt:
+        log.info("Interrupted. The same command goes on from where the search stopped.")
+        raise
 
 
 @contextmanager
@@ -31,12 +57,30 @@ def staged_progress() -> Iterator[Progress]:
         return
     from rich import progress
     from rich.console import Console
+    from rich.table import Column
 
-    columns = ("{task.description}", progress.BarColumn(), progress.TimeElapsedColumn())
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("starting", total=1)
-        # A full bar would stop the clock.
-        yield lambda doing, share: bar.update(task, description=doing, completed=min(share, 0.99))
+    detail = Column(ratio=1, no_wrap=True, overflow="ellipsis")
+    columns = (
+        "{task.description}",
+        progress.BarColumn(20),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[detail]}", markup=False, table_column=detail),
+    )
+    console = Console(stderr=True)
+    with progress.Progress(
+        *columns, console=console, transient=True, expand=True, speed_estimate_period=math.inf
+    ) as bar:
+        task = bar.add_task("starting", total=1, detail="")
+
+        def show(doing: str, share: float) -> None:
+            stage, _, detail = doing.partition("\t")
+            if stage != bar.tasks[task].description:
+                bar.reset(task, description=stage)
+            # A full bar would stop the clock.
+            bar.update(task, completed=min(share, 0.99), detail=printable(detail))
+
+        yield show
 
 
 def require_writable(*outputs: str | None) -> None:

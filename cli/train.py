@@ -1,10 +1,11 @@
 import logging
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ..offline import settings
-from ..offline.settings import TrainSettings
+from ..offline.settings import Approximations, Running, TrainSettings
 from ..shared.files import refuse_overlap
 from . import options, results
 from .record_options import record_options
@@ -28,6 +29,22 @@ def _setting(flag: str, meaning: str, **details: Any) -> Any:
     metavar="K",
     help=f"Choose at most so many.  [default: {settings.USUAL_MAX_FEATURES}]",
 )
+@_setting(
+    "--fitness",
+    "loss, a1, a2 or b, with weights as in a2:0.99,0.01; or a scikit-learn scorer.",
+    metavar="NAME",
+)
+@click.option("--include", multiple=True, metavar="FEATURE", help="Force it in. Repeatable.")
+@click.option("--exclude", multiple=True, metavar="FEATURE", help="Force it out. Repeatable.")
+@click.option("--population", type=int, metavar="N", help="For searches other than sfs and sbs.")
+@click.option("--iterations", type=int, metavar="N", help="Likewise.")
+@click.option("--exact", is_flag=True, help="Search with no sampling, racing or lighter learner.")
+@results.running
+@click.option(
+    "--checkpoint",
+    metavar="FILE",
+    help="Where the search saves its work until it ends.  [default: MODEL.checkpoint]",
+)
 @_setting("--folds", "Folds for the search and the threshold.", metavar="N")
 @_setting("--seed", "The same seed and records give the same model.", metavar="N")
 @_setting(
@@ -45,25 +62,39 @@ def _setting(flag: str, meaning: str, **details: Any) -> Any:
 @results.report
 @options.as_json
 def train(
-    records: tuple[str, ...], output: str, report: str | None, as_json: bool, **chosen: Any
+    records: tuple[str, ...],
+    output: str,
+    report: str | None,
+    as_json: bool,
+    exact: bool,
+    checkpoint: str | None,
+    **chosen: Any,
 ) -> None:
     """Choose a few features of labelled records, and freeze a model.
 
     RECORDS are CSV, Parquet or ARFF files (gzip, zstd and zip too), or folders of them. The scores
-    come from held-out rows. The model is then fitted again on all rows.
+    come from held-out rows. The model is then fitted again on all rows. After an interruption, the
+    same command resumes the search.
 
     \b
     Example:
       flowsieve train CICIDS2017/ -o model.fsm --report model.html
     """
-    wanted = TrainSettings(**chosen)
-    results.require_writable(output, report)
+    if checkpoint is None and (Path(output).is_file() or not Path(output).exists()):
+        checkpoint = f"{output}.checkpoint"
+    where = {name: chosen.pop(name) for name in ("jobs", "scheduler", "time_budget")}
+    running = Running(checkpoint=checkpoint, **where)
+    wanted = TrainSettings(approximations=None if exact else Approximations(), **chosen)
+    results.require_writable(output, report, checkpoint)
     from ..offline import training
+    from ..offline.journal import discard
 
     opened = training.open_for_training(records, wanted)
-    refuse_overlap(opened.files, [output, report])
-    with results.staged_progress() as progress:
-        result = training.train_on(opened, wanted, progress)
+    refuse_overlap(opened.files, [output, report, checkpoint])
+    with results.resumable(), results.staged_progress() as progress:
+        result = training.train_on(opened, wanted, progress, running)
     training.save_bundle(result.bundle, output)
+    if result.is_complete:
+        discard(checkpoint)
     results.show(result, as_json, report)
     log.info("Wrote %s (model %s), fitted again on all rows.", output, result.bundle.model_id)

@@ -18,7 +18,9 @@ def error_by_size(path: Sequence[Trial], chosen: int) -> Html:
     errors = {len(trial.mask): trial.error_rate for trial in path}
     axes = new_chart("features", "error in cross-validation")
     axes.plot(list(errors), list(errors.values()), color=ACCENT, marker=".", clip_on=False)
-    axes.plot(chosen, errors[chosen], label="chosen", **_MARK)
+    if chosen in errors:  # a search that ran out of time may not have come so far
+        axes.plot(chosen, errors[chosen], label="chosen", **_MARK)
+        axes.legend(frameon=False)
     if 0 < min(errors.values()) < max(errors.values()) / 5:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -28,7 +30,6 @@ def error_by_size(path: Sequence[Trial], chosen: int) -> Html:
     axes.set_xlim(0.5, max(errors) + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(_AS_PERCENT)
-    axes.legend(frameon=False)
     return inline(axes, "Error against the number of features")
 
 

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 import numpy as np
 
 from ..shared.batch import Categories, FlowBatch
+from ..shared.errors import InputError
 from ..shared.features import FEATURES, Kind, Metering, Soundness
 from ..shared.model import Input
 from .invariants import copies, failures
@@ -32,6 +34,25 @@ def admit(
     if dialect is None:
         return [Input(name) for name in admitted], excluded
     return [Input.flow_feature(name) for name in FEATURES if name in admitted], excluded
+
+
+def as_asked(
+    admitted: Sequence[Input], excluded: Excluded, include: Sequence[str], exclude: Sequence[str]
+) -> tuple[list[Input], Excluded]:
+    known = [*(each.name for each in admitted), *excluded]
+    for name in (*include, *exclude):
+        if name not in known:
+            nearest = ", ".join(get_close_matches(name.lower(), known, cutoff=0))
+            raise InputError(f"the records have no feature {name!r}; the nearest are {nearest}")
+    excluded = dict.fromkeys(exclude, "named by --exclude") | excluded
+    require_included(include, excluded)
+    return [each for each in admitted if each.name not in excluded], excluded
+
+
+def require_included(include: Sequence[str], excluded: Excluded) -> None:
+    for name in include:
+        if name in excluded:
+            raise InputError(f"--include {name}: it cannot be a feature ({excluded[name]})")
 
 
 def _reason_by_name(name: str, dialect: str | None, allow_shortcuts: bool) -> str | None:

@@ -1,98 +1,114 @@
-"""Scores masks for every search. It owns the folds, the fitness, the cache and the bounds."""
+"""Scores masks for every search. It owns the fitness and the bounds, and keeps the best mask.
 
+A mask's bound counts each fold that it has not had yet as perfect. Work on a mask stops once its
+bound cannot beat its rival. What comes back depends neither on the cache nor on the workers.
+"""
+
+import heapq
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .fitness import PERFECT, Fitness, FoldResult, Mask, Trial
-from .learners import Learner
-from .screening import Screen
-from .settings import Approximations
-from .splitting import Fold
+from .assessor import Effort, Job
+from .fitness import Fitness, FoldResult, Trial
+from .information import gain_ratios
+from .limits import Limits
+from .racing import Racing
+from .results import Results
+from .task import Mask
 
-_DECIMALS = 12  # differences past these are rounding, and count as ties
-_FINALISTS = 2
+PERFECT = FoldResult()
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    """Rows to learn from, and how they are divided."""
+class _Standing:
+    """What is known of one mask. When there is no `job` left to do, the bound is its fitness."""
 
-    matrix: np.ndarray  # (features, rows)
-    is_attack: np.ndarray
-    folds: list[Fold]
-    weights: np.ndarray | None = None
+    __slots__ = ("bound", "job", "results", "values")
 
-    def margins(self, learner: Learner, mask: Mask, fold: Fold) -> np.ndarray:
-        """Fit on one side of a fold, and give the log-odds of the other."""
-        fit, test = fold
-        weights = None if self.weights is None else self.weights[fit]
-        chosen = self.matrix[list(mask)]
-        predictor = learner.fit(chosen[:, fit], self.is_attack[fit], weights)
-        return predictor.margins(chosen[:, test])[:, 0]
+    def __init__(self, mask: Mask, values: list[float], bound: float) -> None:
+        self.results: list[FoldResult] = []
+        self.values, self.bound = values, bound
+        self.job: Job | None = Job(mask, 0)
 
 
 class Evaluator:
-    """Without `approximations` it is exact: bounds and the cache never change a search's result."""
+    """Without `racing` it is exact: bounds and the cache never change a search's result."""
 
     def __init__(
         self,
-        task: Task,
-        learner: Learner,
+        results: Results,
         fitness: Fitness,
-        approximations: Approximations | None = None,
-        on_trial: Callable[[Trial], None] = lambda trial: None,
+        limits: Limits,
+        racing: Racing | None = None,
+        on_round: Callable[[float, Trial | None], None] = lambda share, best: None,
     ) -> None:
-        self.task, self.n_features = task, len(task.matrix)
-        self._learner, self._fitness = learner, fitness
-        self._approximations, self._on_trial = approximations, on_trial
-        self._weights = np.ones(len(task.is_attack)) if task.weights is None else task.weights
-        self._results: dict[tuple[Mask, int], FoldResult] = {}
-        self._margins: dict[Mask, np.ndarray] = {}  # out of fold, of the latest shortlist
-        self.trials: dict[Mask, Trial] = {}
+        self.results, self.fitness, self.limits, self.racing = results, fitness, limits, racing
+        self.n_features, self._on_round = limits.n_features, on_round
+        self._n_folds = len(results.task.folds)
+        self._standings: dict[Mask, _Standing] = {}
+        self.trials: dict[Mask, Trial] = {}  # the masks that beat their rivals
+        self.best: Trial | None = None  # of those admitted, and of equals the first
+        self.curve: list[float | None] = []  # the best fitness after each round
 
-    @property
-    def best(self) -> Trial | None:
-        """The fittest trial so far, and of equals the first."""
-        return max(self.trials.values(), key=lambda trial: trial.fitness, default=None)
+    def scores(self, masks: Sequence[Mask], rivals: Sequence[float] | None = None) -> np.ndarray:
+        """Each mask's mean fitness over the folds, or -inf if it does not beat its rival."""
+        standings = [self._standing(mask) for mask in masks]
+        pairs = list(zip(standings, rivals or [-math.inf] * len(masks), strict=True))
+        while unfinished := [each for each, rival in pairs if each.job and each.bound > rival]:
+            self._advance(list(dict.fromkeys(unfinished)))
+        found = np.array([each.bound if each.bound > rival else -math.inf for each, rival in pairs])
+        for index in np.flatnonzero(found > -math.inf).tolist():
+            self._record(masks[index])
+        return found
 
-    def score(self, mask: Mask, rival: float = -math.inf) -> float:
-        """The mean fitness over the folds, or -inf as soon as it cannot beat `rival`."""
-        if not mask:
-            return -math.inf
-        results = [PERFECT] * len(self.task.folds)
-        for fold in range(len(results)):
-            if self._mean(results, len(mask)) <= rival:
-                return -math.inf
-            results[fold] = self._result(mask, fold)
-        if mask not in self.trials:
-            self.trials[mask] = Trial(mask, self._mean(results, len(mask)), _error_rate(results))
-            self._on_trial(self.trials[mask])
-        return self.trials[mask].fitness
+    def best_of(self, masks: Sequence[Mask], rival: float = -math.inf) -> Trial | None:
+        """The fittest mask, and of equals the first, if it beats `rival`."""
+        masks = list(dict.fromkeys(masks))
+        standings = [self._standing(mask) for mask in masks]
+        queue = [(-each.bound, index) for index, each in enumerate(standings)]
+        heapq.heapify(queue)
+        # Always work on the highest bounds, until the highest of all is a finished score.
+        while queue and -queue[0][0] > rival:
+            leaders: list[int] = []
+            while queue and standings[queue[0][1]].job and -queue[0][0] > rival:
+                is_new = not standings[queue[0][1]].results
+                if len(leaders) >= self.results.width and not is_new:
+                    break
+                leaders.append(heapq.heappop(queue)[1])
+            if not leaders:
+                return self._record(masks[queue[0][1]])
+            self._advance([standings[index] for index in leaders])
+            for index in leaders:
+                heapq.heappush(queue, (-standings[index].bound, index))
+        return None
 
-    def best_of(self, masks: Sequence[Mask], parent: Mask | None = None) -> Mask:
-        """The fittest mask, and of equals the first. Give `parent` if each adds one to it."""
-        if self._approximations:
-            if parent is not None:
-                masks = self._shortlist(masks, parent)[: self._approximations.shortlist]
-                self._margins = {mask: np.zeros(len(self._weights)) for mask in masks}
-            masks = self._race(masks)
-        best, best_fitness = masks[0], -math.inf
-        for mask in masks:
-            if (fitness := self.score(mask, best_fitness)) > best_fitness:
-                best, best_fitness = mask, fitness
-        return best
+    def step(self, parent: Mask, neighbours: Sequence[Mask]) -> Mask:
+        """The best of the masks that differ from `parent` by one feature."""
+        if self.racing:
+            neighbours = self.racing.finalists(parent, neighbours, self.results, self._value)
+        best = self.best_of(neighbours)
+        return best.mask if best else neighbours[0]
 
     def could_improve_at(self, size: int) -> bool:
-        """Whether it is worth trying masks of this size, and by extension larger ones."""
-        if (best := self.best) is None:
+        """Whether a perfect score at this size would beat the best, and is still worth seeking."""
+        if self.best is None:
             return True
-        if self._approximations and size > len(best.mask) + self._approximations.patience:
+        patience = self.racing and self.racing.approximations.patience
+        if patience and size > len(self.best.mask) + patience:
             return False
-        return self._mean([PERFECT], size) > best.fitness
+        return self.fitness.mean([self._value(PERFECT, size)] * self._n_folds) > self.best.fitness
+
+    def spread(self, mask: Mask) -> float:
+        """The variance of a scored mask's fitness over the folds."""
+        standing = self._standings[mask]
+        return sum((value - standing.bound) * (value - standing.bound) for value in standing.values)
+
+    def end_round(self, share: float) -> None:
+        """A search says so after each step or generation, with the share of it that is done."""
+        self.curve.append(self.best and self.best.fitness)
+        self._on_round(share, self.best)
 
     @property
     def best_by_size(self) -> list[Trial]:
@@ -102,41 +118,38 @@ class Evaluator:
         return [best[size] for size in sorted(best)]
 
     @cached_property
-    def _screen(self) -> Screen:
-        return Screen(self.task.matrix, self.task.is_attack, self._weights, self.task.folds)
+    def gain_ratios(self) -> np.ndarray:
+        return gain_ratios(self.results.task.table)
 
-    def _shortlist(self, masks: Sequence[Mask], parent: Mask) -> list[Mask]:
-        added = [min(set(mask) - set(parent)) for mask in masks]
-        margins = self._margins.get(parent, np.zeros(len(self._weights)))
-        losses = self._screen.losses(margins, parent, added)
-        return [masks[index] for index in np.argsort(losses, kind="stable")]
+    def _value(self, result: FoldResult, size: int) -> float:
+        return self.fitness(result, size, self.n_features)
 
-    def _race(self, masks: Sequence[Mask]) -> Sequence[Mask]:
-        """After each fold but the last, only the better half goes on."""
-        for folds in range(1, len(self.task.folds)):
-            so_far = {
-                mask: self._mean([self._result(mask, fold) for fold in range(folds)], len(mask))
-                for mask in masks
-            }
-            ranked = sorted(masks, key=so_far.__getitem__, reverse=True)
-            masks = ranked[: max(len(masks) // 2, _FINALISTS)]
-        return masks
+    def _standing(self, mask: Mask) -> _Standing:
+        if (standing := self._standings.get(mask)) is None:
+            values = [self._value(PERFECT, len(mask))] * self._n_folds
+            standing = self._standings[mask] = _Standing(mask, values, self.fitness.mean(values))
+        return standing
 
-    def _result(self, mask: Mask, fold: int) -> FoldResult:
-        if (mask, fold) not in self._results:
-            margins = self.task.margins(self._learner, mask, self.task.folds[fold])
-            _, test = self.task.folds[fold]
-            result = FoldResult.of(margins, self.task.is_attack[test], self._weights[test])
-            self._results[mask, fold] = result
-            if mask in self._margins:
-                self._margins[mask][test] = margins
-        return self._results[mask, fold]
+    def _advance(self, standings: list[_Standing]) -> None:
+        """Do each one's next job: its next fold, or after the last, settling a fold."""
+        jobs = [each.job for each in standings if each.job]
+        for each, (mask, fold, _), result in zip(
+            standings, jobs, self.results.get(jobs), strict=True
+        ):
+            each.results[fold : fold + 1] = [result]
+            each.values[fold] = self._value(result, len(mask))
+            each.bound = self.fitness.mean(each.values)
+            if len(each.results) < self._n_folds:
+                each.job = Job(mask, len(each.results))
+            else:
+                unsettled = [fold for fold, result in enumerate(each.results) if result.is_bound]
+                each.job = Job(mask, unsettled[0], Effort.SETTLE) if unsettled else None
 
-    def _mean(self, results: Sequence[FoldResult], size: int) -> float:
-        total = sum(self._fitness(result, size, self.n_features) for result in results)
-        return round(total / len(results), _DECIMALS)
-
-
-def _error_rate(results: Sequence[FoldResult]) -> float:
-    counts = [result.confusion for result in results]
-    return sum(each.fp + each.fn for each in counts) / sum(each.total for each in counts)
+    def _record(self, mask: Mask) -> Trial:
+        if (trial := self.trials.get(mask)) is None:
+            standing = self._standings[mask]
+            accuracy = sum(result.accuracy for result in standing.results) / self._n_folds
+            trial = self.trials[mask] = Trial(mask, standing.bound, 1 - accuracy)
+            if self.limits.admit(mask) and (not self.best or trial.fitness > self.best.fitness):
+                self.best = trial
+        return trial

@@ -1,7 +1,7 @@
 """From training rows to a model: the mask, the threshold and the fit. It sees no other rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -10,20 +10,23 @@ from ..shared.errors import InputError
 from ..shared.features import Metering
 from ..shared.model import PERCENTILES, Bundle, Input, Predictor, Reference, encode
 from .columns import with_categories
-from .evaluator import Evaluator, Task
-from .fitness import LogLoss, Mask, Trial
+from .fitness import Trial
 from .labels import BENIGN_CODE
-from .learners import LEARNERS, Boost
+from .learners import LEARNERS, Learner, out_of_fold
+from .learners.naming import fit_classes
+from .limits import Limits
 from .progress import Progress
 from .sampling import Sample, draw, quotas
-from .searches import SEARCHES
-from .settings import USUAL_MAX_FEATURES, TrainSettings
-from .splitting import Fold, Layout
+from .selection import Selection, select_for
+from .settings import USUAL_MAX_FEATURES, Running, TrainSettings
+from .splitting import Layout
+from .task import Table, Task
 
 USUAL_THRESHOLD = 0.5
 # Long stretches favour features that hold as time passes. But they hide whole bursts from each
 # fit, so a threshold from them would suit a far weaker model than the one that ships.
-_SEARCH_STRETCHES, _THRESHOLD_STRETCHES = 5, 100
+SEARCH_STRETCHES, _THRESHOLD_STRETCHES = 5, 100
+_LEAST_KEPT = 0.5  # of the detections; a budget that would cost more cannot be met
 _CLASSIFIER_ROWS = 40_000
 _NAMED_CLASSES = 64  # the commonest; each costs trees of its own
 
@@ -46,6 +49,7 @@ class Recipe:
     inputs: tuple[Input, ...]
     threshold: float
     benign_scores: np.ndarray  # out of fold
+    meets_budget: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +59,16 @@ class Fitter:
     settings: TrainSettings
     metering: Metering | None
     source: str
+    running: Running = field(default_factory=Running)
+
+    @property
+    def learner(self) -> Learner:
+        return LEARNERS[self.settings.learner](self.settings.seed)
 
     def select(
         self, candidates: Sequence[Input], progress: Progress
-    ) -> tuple[list[Input], list[Trial]]:
-        """The chosen features, most useful first, and the best mask that was tried at each size."""
+    ) -> tuple[list[Input], Selection]:
+        """The chosen features, most useful first, and how the search went."""
         settings = self.settings
         if settings.search == "none":
             if len(candidates) > (settings.max_features or len(candidates)):
@@ -67,35 +76,45 @@ class Fitter:
                     f"--search none keeps all {len(candidates)} candidate features, "
                     f"which is more than --max-features {settings.max_features}"
                 )
-            return list(candidates), []
-        limit = min(settings.max_features or USUAL_MAX_FEATURES, len(candidates))
-        evaluator = Evaluator(
-            self._task(candidates, self._search_rows(), _SEARCH_STRETCHES),
-            LEARNERS[settings.learner](settings.seed).for_search(),
-            LogLoss(),
-            settings.approximations,
-            on_trial=lambda trial: progress("choosing features", len(trial.mask) / limit),
+            return list(candidates), Selection(tuple(range(len(candidates))))
+        names = [each.name for each in candidates]
+        forced = tuple(index for index, name in enumerate(names) if name in settings.include)
+        most = settings.max_features or max(USUAL_MAX_FEATURES, len(forced))
+        if len(forced) > most:
+            raise InputError(f"--include names {len(forced)} features, over --max-features {most}")
+
+        def show(share: float, best: Trial | None) -> None:
+            so_far = best and f"{best.error_rate:.2%} error with {len(best.mask)}: "
+            chosen = ", ".join(names[index] for index in best.mask) if best else ""
+            progress(f"choosing features\t{so_far or ''}{chosen}", share)
+
+        show(0, None)
+        found = select_for(
+            settings,
+            self._task(candidates, self._search_rows(), SEARCH_STRETCHES),
+            Limits(len(names), min(most, len(names)), forced=forced),
+            Stream.SEARCH.rng(settings.seed),
+            self.running,
+            show,
         )
-        mask = SEARCHES[settings.search](evaluator, limit, Stream.SEARCH.rng(settings.seed))
-        path = evaluator.best_by_size
-        ranked = sorted(mask, key=lambda index: -sum(index in trial.mask for trial in path))
-        return [candidates[index] for index in ranked], path
+        ranked = sorted(found.mask, key=lambda index: -sum(index in t.mask for t in found.path))
+        return [candidates[index] for index in ranked], found
 
     def calibrate(self, inputs: Sequence[Input]) -> Recipe:
-        """Raise the threshold only as far as the folds' benign rows need to meet the budget."""
+        """Raise the threshold only if the folds' benign rows exceed the budget."""
         task = self._task(inputs, np.arange(len(self.sample)), _THRESHOLD_STRETCHES)
-        learner = LEARNERS[self.settings.learner](self.settings.seed)
-        mask: Mask = tuple(range(len(inputs)))
-        margins = np.concatenate(
-            [task.margins(learner, mask, fold)[~task.is_attack[fold[1]]] for fold in task.folds]
-        )
+        margins = np.concatenate(out_of_fold(self.learner, task, tuple(range(len(inputs)))))
+        is_attack = np.concatenate([task.table.targets[test] for _, test in task.folds])
         scores = np.exp(-np.logaddexp(0, -margins))
-        return Recipe(tuple(inputs), threshold_within(scores, self.settings.max_fpr), scores)
+        wanted = threshold_within(scores[~is_attack], self.settings.max_fpr)
+        threshold = min(wanted, highest_useful_threshold(scores[is_attack]))
+        return Recipe(tuple(inputs), threshold, scores[~is_attack], threshold == wanted)
 
     def fit(self, recipe: Recipe, name_classes: bool) -> Bundle:
         sample, settings = self.sample, self.settings
         inputs = tuple(with_categories(each, sample.rows) for each in recipe.inputs)
-        matrix, _ = encode(inputs, sample.rows)
+        table = table_of(inputs, sample)
+        matrix = table.matrix
         classes, classifier = self._fit_classes(matrix) if name_classes else (("attack",), None)
         benign = matrix[:, ~sample.is_attack]
         benign_scores = recipe.benign_scores if len(recipe.benign_scores) else np.zeros(1)
@@ -106,7 +125,7 @@ class Fitter:
             search=settings.search,
             learner=settings.learner,
             classes=classes,
-            detector=LEARNERS[settings.learner](settings.seed).fit(matrix, sample.is_attack),
+            detector=self.learner.fit(table),
             classifier=classifier,
             reference=Reference(_percentiles(benign), _percentiles(benign_scores)),
         )
@@ -124,32 +143,48 @@ class Fitter:
         limits = np.where(output_of < 0, 0, quotas(sizes, _CLASSIFIER_ROWS))
         rows = draw(labels.codes, self.layout.lots, limits)
         outputs = output_of[labels.codes[rows]]
-        return names, Boost(self.settings.seed).fit_classes(matrix[:, rows], outputs)
+        return names, fit_classes(matrix[:, rows], outputs, self.settings.seed)
 
     def _search_rows(self) -> np.ndarray:
         """All rows, or a sample with rare classes whole."""
         approximations = self.settings.approximations
-        if approximations is None or len(self.sample) <= approximations.rows:
+        most = approximations and (approximations.rows or self.learner.search_rows)
+        if most is None or len(self.sample) <= most:
             return np.arange(len(self.sample))
-        limits = quotas(self.sample.class_sizes, approximations.rows)
+        limits = quotas(self.sample.class_sizes, most)
         return draw(self.layout.classes, self.layout.lots, limits)
 
     def _task(self, inputs: Sequence[Input], rows: np.ndarray, stretches: int) -> Task:
-        matrix, _ = encode(inputs, self.sample.rows.take(rows, [each.name for each in inputs]))
-        is_attack = self.sample.is_attack[rows]
+        table = table_of(inputs, self.sample).rows(rows)
         folds = self.layout.take(rows).folds(self.settings.folds, stretches)
-        usable: list[Fold] = [fold for fold in folds if 0 < is_attack[fold[0]].mean() < 1]
+        usable = [fold for fold in folds if 0 < table.targets[fold[0]].mean() < 1]
         if not usable:
             raise InputError(f"{self.source}: too few different rows to train on and to test")
-        return Task(matrix, is_attack, usable)
+        return Task(table, usable)
+
+
+def table_of(inputs: Sequence[Input], sample: Sample) -> Table:
+    nominal = frozenset(index for index, each in enumerate(inputs) if each.categories is not None)
+    return Table(encode(inputs, sample.rows)[0], sample.is_attack, nominal)
 
 
 def threshold_within(benign_scores: np.ndarray, max_fpr: float) -> float:
-    """The lowest threshold from 0.5 up that flags no more than this share of the rows."""
-    allowed = int(max_fpr * len(benign_scores))
-    if allowed >= len(benign_scores):
+    """0.5, unless that flags more than this share of the rows. A threshold that just met the
+    budget here would miss it on half of all other samples, so it aims a standard error lower.
+    """
+    allowed = max_fpr * len(benign_scores)
+    if np.count_nonzero(benign_scores > USUAL_THRESHOLD) <= allowed:
         return USUAL_THRESHOLD
-    return max(USUAL_THRESHOLD, float(np.sort(benign_scores)[-1 - allowed]))
+    return float(np.sort(benign_scores)[-1 - max(int(allowed - allowed**0.5), 0)])
+
+
+def highest_useful_threshold(attack_scores: np.ndarray) -> float:
+    """Where classes overlap, only a model that flags next to nothing meets a tight budget."""
+    caught = np.sort(attack_scores[attack_scores > USUAL_THRESHOLD])
+    if not len(caught):
+        return 1.0
+    lost = caught[caught < caught[int((1 - _LEAST_KEPT) * len(caught))]]
+    return float(lost.max(initial=USUAL_THRESHOLD))
 
 
 def _percentiles(values: np.ndarray) -> np.ndarray:

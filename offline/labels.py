@@ -8,9 +8,10 @@ import numpy as np
 from ..shared.batch import BENIGN, MISSING, Categories, FlowBatch
 from ..shared.errors import InputError
 from ..shared.records import Records
+from ..shared.records.labels import MOST_CLASSES
 from .progress import Progress
 
-MAX_CLASSES = 1000
+MAX_CLASSES = MOST_CLASSES + 1  # the reader refuses more, and benign may be none of them
 BENIGN_CODE = 0
 
 
@@ -72,11 +73,6 @@ class LabelledRows:
                 self._unlabelled += len(batch) - len(labelled)
                 batch, labels = batch.take(labelled, list(batch.columns)), labels[labelled]
             codes = self._classes.codes(labels)
-            if self._classes.overflowed:
-                raise InputError(
-                    f"{source}: the label column has over {MAX_CLASSES:,} different values; "
-                    "name the right one with --label"
-                )
             if len(batch):
                 any_labelled = True
                 yield batch, Categories(codes, self._classes.names)

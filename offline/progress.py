@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
+# What is being done, with any detail after a tab, and the share of it that is done.
+Progress = Callable[[str, float], None]
 
 
 def silent(doing: str, share: float) -> None:

@@ -73,7 +73,7 @@ def _search(result: Evaluation) -> Html | None:
         charts.error_by_size(result.path, len(result.bundle.features)),
         _note(
             "The best set that the search found at each size, on training rows. The search "
-            "minimises log-loss, and saw these rows, so this is not the held-out score."
+            "saw these rows, so this is not the held-out score."
         ),
     )
 

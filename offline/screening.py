@@ -1,9 +1,13 @@
-"""A cheap guess at which features would mend a model's mistakes, to spare most fits."""
+"""Cheap guesses at which feature to add or to remove, to spare most fits."""
+
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from .fitness import log_losses
-from .splitting import Fold
+from .learners import Learner, out_of_fold
+from .task import Mask, Task
 
 _BINS = 16
 _PRIOR_WEIGHT = 1.0  # pulls the correction of a thin cell towards none
@@ -11,25 +15,59 @@ _LARGEST_CORRECTION = 4.0
 
 
 class Screen:
+    def __init__(self, task: Task, learner: Learner) -> None:
+        self._task, self._learner = task, learner
+
+    def ranked(self, parent: Mask, neighbours: Sequence[Mask]) -> list[Mask]:
+        """Masks that all add one feature to `parent`, or all remove one: the likeliest first."""
+        by_change = {min(set(mask) ^ set(parent)): mask for mask in neighbours}
+        if len(neighbours[0]) < len(parent):
+            return [by_change[index] for index in self.least_used(parent) if index in by_change]
+        losses = self._corrections.losses(self._margins(parent), parent, list(by_change))
+        return [neighbours[index] for index in np.argsort(losses, kind="stable")]
+
+    def least_used(self, mask: Mask) -> list[int]:
+        """The features, by how little the loss rises when their values are shuffled."""
+        table, losses = self._task.table.features(mask), np.zeros(len(mask))
+        for fit, test in self._task.folds:
+            predictor, scored = self._learner.fit(table.rows(fit)), table.rows(test)
+            order = np.random.default_rng(0).permutation(len(test))
+            for place, values in enumerate(scored.matrix.copy()):
+                scored.matrix[place] = values[order]
+                losses[place] += log_losses(
+                    predictor.margins(scored.matrix)[:, 0], scored.targets
+                ).sum()
+                scored.matrix[place] = values
+        return [mask[place] for place in np.argsort(losses, kind="stable")]
+
+    def _margins(self, mask: Mask) -> np.ndarray:
+        if not mask:
+            return np.zeros(sum(len(test) for _, test in self._task.folds))
+        return np.concatenate(out_of_fold(self._learner, self._task, mask))
+
+    @cached_property
+    def _corrections(self) -> "_Corrections":
+        return _Corrections(self._task)
+
+
+class _Corrections:
     """Corrects the model's log-odds by a look-up table on a new feature, alone or crossed with a
     chosen one, and sees what loss is left on rows that the table was not made from.
     """
 
-    def __init__(
-        self, matrix: np.ndarray, is_attack: np.ndarray, weights: np.ndarray, folds: list[Fold]
-    ) -> None:
+    def __init__(self, task: Task) -> None:
+        matrix, folds = task.table.matrix, task.folds
         scored = np.concatenate([test for _, test in folds])
-        self._scored, self._is_attack, self._weights = scored, is_attack[scored], weights[scored]
+        self._is_attack = task.table.targets[scored]
         self._fold = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
         self._bins = np.array([_bin(values[scored]) for values in matrix])
         self._shape = len(folds), _BINS * _BINS
 
     def losses(self, margins: np.ndarray, chosen: tuple[int, ...], new: list[int]) -> np.ndarray:
         """For each new feature, the lowest loss that it reaches. `margins` are out of fold."""
-        margins = margins[self._scored]
         predicted = np.exp(-np.logaddexp(0, -margins))
-        slope = self._weights * (self._is_attack - predicted)
-        curvature = self._weights * predicted * (1 - predicted)
+        slope = self._is_attack - predicted
+        curvature = predicted * (1 - predicted)
         first_cell = self._fold * _BINS * _BINS
         contexts = [first_cell, *(first_cell + self._bins[index] * _BINS for index in chosen)]
 
@@ -38,7 +76,7 @@ class Screen:
                 self._elsewhere(cells, curvature) + _PRIOR_WEIGHT
             )
             corrections = newton.clip(-_LARGEST_CORRECTION, _LARGEST_CORRECTION)[cells]
-            return float((log_losses(margins + corrections, self._is_attack) * self._weights).sum())
+            return float(log_losses(margins + corrections, self._is_attack).sum())
 
         return np.array([min(loss(base + self._bins[index]) for base in contexts) for index in new])
 

@@ -1,30 +1,54 @@
 """What a user can set about training. Light enough for `--help` to import."""
 
+import math
 from dataclasses import dataclass
 
 from ..shared.errors import InputError
 from ..shared.features import Metering
+from ..shared.files import PathLike
 
-SEARCH_NAMES = ("sfs", "none")
-LEARNER_NAMES = ("boost",)
+SEARCH_NAMES = ("sfs", "sbs", "ga", "gba", "bha", "pso", "ga-b", "firefly", "bat", "none")
+LEARNER_NAMES = ("boost", "svm", "mlp", "nb", "tree")
 SPLIT_NAMES = ("auto", "time", "file", "random")
-USUAL_MAX_FEATURES = 12
+USUAL_MAX_FEATURES = 10
+_MOST_JOBS = 1024
 
 
 @dataclass(frozen=True)
 class Approximations:
     """What a search gives up for speed. Candidates also race: the worse half leave at each fold."""
 
-    rows: int = 30_000  # the search sees a sample of the training rows
-    shortlist: int = 8  # of the features that a step could add, so many are fitted
-    patience: int = 3  # masks grow by so many features past the best one
+    rows: int | None = None  # the search sees a sample; None: as many as its learner can afford
+    shortlist: int = 8  # of the masks that a step could take, so many are fitted
+    patience: int | None = 3  # masks grow by so many features past the best one
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    """Where and for how long a search runs. Only the time budget can change its result."""
+
+    jobs: int | None = 1  # processes; -1: one for each core
+    scheduler: str | None = None  # the address of a Dask scheduler
+    checkpoint: PathLike | None = None
+    time_budget: float | None = None  # seconds
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and not 0 < abs(self.jobs) <= _MOST_JOBS:
+            raise InputError(f"--jobs must be from 1 to {_MOST_JOBS}, or -1 for every core")
+        if self.time_budget is not None and not 0 < self.time_budget < math.inf:
+            raise InputError(f"--time-budget must be over 0 seconds, not {self.time_budget}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings:
-    search: str = "sfs"
+    search: str = "sbs"
     learner: str = "boost"
     max_features: int | None = None  # None: the usual limit for a search, and none without one
+    fitness: str = "loss"  # see `parse_fitness`; or the name of a scikit-learn scorer
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    population: int | None = None  # None: the search's own
+    iterations: int | None = None
     folds: int = 3
     seed: int = 0
     max_fpr: float = 0.005
@@ -46,6 +70,8 @@ class TrainSettings:
                 raise InputError(f"unknown {name} {value!r}: choose from {', '.join(known)}")
         ranges = {
             "max_features": (1, 4096),
+            "population": (3, 10_000),
+            "iterations": (1, 1_000_000),
             "folds": (2, 100),
             "seed": (0, 2**32 - 1),
             "max_fpr": (0, 1),

@@ -7,6 +7,7 @@ import numpy as np
 from ..shared.batch import Categories, FlowBatch
 from ..shared.errors import InputError
 from .sampling import Sample
+from .task import Fold
 
 HELD_OUT_SHARE = 0.2
 ALWAYS_TRAINS = -1
@@ -16,8 +17,6 @@ PROTOCOLS = {
     "file": "the last fifth of each class in file order",
     "random": "a random fifth of each class",
 }
-
-Fold = tuple[np.ndarray, np.ndarray]  # the rows to fit on, and the rows to score
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -67,9 +66,9 @@ class Layout:
     def take(self, rows: np.ndarray) -> "Layout":
         return Layout(self.classes[rows], self.groups[rows], self.order[rows], self.lots[rows])
 
-    def hold_out(self) -> Fold:
-        group_of, _, positions = self._place_groups(HELD_OUT_SHARE)
-        return _parted((positions >= 1 - HELD_OUT_SHARE)[group_of])
+    def hold_out(self, share: float = HELD_OUT_SHARE) -> Fold:
+        group_of, _, positions = self._place_groups(share)
+        return _parted((positions >= 1 - share)[group_of])
 
     def folds(self, count: int, stretches: int = 1) -> list[Fold]:
         """Every class is cut into so many stretches for each fold. The folds take them in turn."""

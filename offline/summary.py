@@ -61,7 +61,7 @@ def bundle_lines(bundle: Bundle) -> Iterator[str]:
             f"packets and {metering.dialect} records "
             f"(flow time-out {metering.flow_timeout:g} s, idle gap {metering.idle_gap:g} s)"
         )
-    yield from _table(
+    yield from table_lines(
         [
             ("Model", bundle.model_id),
             ("Scores", reads),
@@ -93,10 +93,10 @@ def _rates(rates: Mapping[str, float | None]) -> list[tuple[str, str]]:
 
 def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
     yield from ("", title)
-    yield from (f"  {line}" for line in _table(rows))
+    yield from (f"  {line}" for line in table_lines(rows))
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()

@@ -1,5 +1,6 @@
 """Records in, frozen model out: sample, split, choose, score once, then refit on all rows."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,17 +16,20 @@ from . import columns
 from .account import DataAccount
 from .evaluation import Evaluation, account_of
 from .findings import percent
-from .fitting import USUAL_THRESHOLD, Fitter, Stream
+from .fitting import USUAL_THRESHOLD, Fitter, Recipe, Stream
 from .invariants import looks_scaled, outlasts_timeout
 from .labels import LabelledRows, source_of
 from .progress import Progress, silent
 from .provenance import provenance
 from .sampling import Sample, Sampler
 from .scores import Scores
-from .settings import TrainSettings
+from .selection import fitness_and_scorer
+from .settings import Running, TrainSettings
 from .splitting import PROTOCOLS, Layout, choose_split
 
 __all__ = ["TrainResult", "TrainSettings", "open_for_training", "save_bundle", "train", "train_on"]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,6 +38,7 @@ class TrainResult(Evaluation):
 
     tested: Bundle
     split: str
+    is_complete: bool = True  # False: the time budget stopped the search
 
     def as_json(self) -> dict[str, Any]:
         names = self.account.candidates
@@ -48,10 +53,13 @@ class TrainResult(Evaluation):
 
 
 def train(
-    paths: Sequence[PathLike], settings: TrainSettings | None = None, progress: Progress = silent
+    paths: Sequence[PathLike],
+    settings: TrainSettings | None = None,
+    progress: Progress = silent,
+    running: Running | None = None,
 ) -> TrainResult:
     settings = settings or TrainSettings()
-    return train_on(open_for_training(paths, settings), settings, progress)
+    return train_on(open_for_training(paths, settings), settings, progress, running)
 
 
 def open_for_training(paths: Sequence[PathLike], settings: TrainSettings) -> Records:
@@ -59,8 +67,11 @@ def open_for_training(paths: Sequence[PathLike], settings: TrainSettings) -> Rec
     return open_records(paths, options)
 
 
-def train_on(records: Records, settings: TrainSettings, progress: Progress) -> TrainResult:
+def train_on(
+    records: Records, settings: TrainSettings, progress: Progress, running: Running | None = None
+) -> TrainResult:
     source = source_of(records)
+    fitness_and_scorer(settings.fitness)  # refuses a wrong one before the long read
     sample, admitted, account = _read(records, settings, progress)
     split = choose_split(settings.split, sample, account.dialect is not None, source)
     layout = Layout.of(sample, split, Stream.SPLIT.rng(settings.seed))
@@ -73,9 +84,10 @@ def train_on(records: Records, settings: TrainSettings, progress: Progress) -> T
         settings,
         settings.metering(account.dialect),
         source,
+        running or Running(),
     )
     candidates = _candidates(fitter, admitted, account)
-    chosen, path = fitter.select(candidates, progress)
+    chosen, found = fitter.select(candidates, progress)
     progress("setting the threshold", 0)
     recipe = fitter.calibrate(chosen)
     tested = fitter.fit(recipe, name_classes=False)
@@ -93,17 +105,18 @@ def train_on(records: Records, settings: TrainSettings, progress: Progress) -> T
     bundle = replace(
         replace(fitter, sample=sample, layout=layout).fit(recipe, name_classes=True),
         held_out=HeldOut(PROTOCOLS[split], scores.rows, scores.confusion.rates()),
-        provenance=provenance(settings, account),
+        provenance=provenance(settings, account) | {"search": found.record},
     )
     return TrainResult(
         bundle=bundle,
         scores=scores,
         account=account,
         measured_on=f"{PROTOCOLS[split]}, held out before anything was chosen or fitted",
-        limits=_limits(split, settings, recipe.threshold),
+        limits=_limits(split, settings, recipe, found.is_complete),
         tested=tested,
         split=split,
-        path=path,
+        path=found.path,
+        is_complete=found.is_complete,
         baseline=baseline,
     )
 
@@ -113,11 +126,12 @@ def _read(
 ) -> tuple[Sample, list[Input], DataAccount]:
     labelled, source = LabelledRows(records), source_of(records)
     admitted, excluded = columns.admit(records.columns, records.dialect, settings.allow_shortcuts)
+    admitted, excluded = columns.as_asked(admitted, excluded, settings.include, settings.exclude)
     _require_columns(admitted, excluded, source)
     sampler = Sampler(admitted, settings.max_rows, Stream.SAMPLE.rng(settings.seed))
     sample, class_sizes = sampler.read(labelled, progress)
     classes = dict(zip(sample.labels.names, class_sizes.tolist(), strict=True))
-    _require_both_kinds(classes, source)
+    require_both_kinds(classes, source)
 
     excluded |= dict.fromkeys(sampler.identifiers, columns.IDENTIFIER)
     admitted = [each for each in admitted if each.name not in excluded]
@@ -141,6 +155,7 @@ def _candidates(fitter: Fitter, admitted: list[Input], account: DataAccount) -> 
         )
     candidates, excluded = columns.candidates(admitted, rows, metering)
     account.excluded |= excluded
+    columns.require_included(fitter.settings.include, account.excluded)
     account.candidates = [each.name for each in candidates]
     _require_columns(candidates, account.excluded, fitter.source)
     return candidates
@@ -154,7 +169,7 @@ def _require_columns(usable: list[Input], excluded: columns.Excluded, source: st
         )
 
 
-def _require_both_kinds(classes: dict[str, int], source: str) -> None:
+def require_both_kinds(classes: dict[str, int], source: str) -> None:
     attacks = [name for name in classes if name != BENIGN]
     if not attacks:
         raise InputError(f"{source}: every row is benign, and training needs attacks too")
@@ -165,7 +180,9 @@ def _require_both_kinds(classes: dict[str, int], source: str) -> None:
         )
 
 
-def _limits(split: str, settings: TrainSettings, threshold: float) -> tuple[str, ...]:
+def _limits(
+    split: str, settings: TrainSettings, recipe: Recipe, is_complete: bool
+) -> tuple[str, ...]:
     limits = [
         "The held-out rows come from the same network and attack tools as the training rows. "
         "On another network, expect fewer detections and more false alarms."
@@ -174,10 +191,19 @@ def _limits(split: str, settings: TrainSettings, threshold: float) -> tuple[str,
         limits.append("A random split puts flows of one burst on both sides, which flatters.")
     if settings.allow_shortcuts:
         limits.append("Shortcuts were allowed: the model may know machines, not attacks.")
-    if threshold > USUAL_THRESHOLD:
+    if not is_complete:
+        limits.append("The time budget stopped the search, so a better mask may exist.")
+    if not recipe.meets_budget:
         limits.append(
-            f"The threshold was raised to {threshold:.6g}, so that cross-validation flags at most "
-            f"{percent(settings.max_fpr)} of benign rows. A higher --max-fpr catches more attacks."
+            f"The false-positive budget of {percent(settings.max_fpr)} is not met: that would cost "
+            f"over half of the detections. The threshold stopped at {recipe.threshold:.6g}."
+        )
+        log.warning("%s", limits[-1])
+    elif recipe.threshold > USUAL_THRESHOLD:
+        limits.append(
+            f"The threshold was raised to {recipe.threshold:.6g}, so that cross-validation flags "
+            f"at most {percent(settings.max_fpr)} of benign rows. "
+            "A higher --max-fpr catches more attacks."
         )
     return tuple(limits)
 

@@ -1,15 +1,19 @@
-"""Gradient-boosted trees, fitted by scikit-learn and frozen for the compiled scorer."""
+"""Gradient-boosted trees on binned rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
-from ...shared.model.trees import LEAF, MAX_LEAVES, Trees
+from ...shared.model.trees import MAX_LEAVES, Trees
+from ..kernels.growing import NODE, Growth, Rows, add_leaves, grow, log_loss_slopes, sums_of
+from ..task import Mask, Table
+from .binning import Binned, Merged
+from .learner import Margins
 
-_THREADS = ThreadpoolController()
+_LEAST_CURVATURE = 1e-3  # of a leaf
 
 
 @dataclass(frozen=True)
@@ -17,58 +21,64 @@ class Boost:
     seed: int = 0
     rounds: int = 96
     leaves: int = MAX_LEAVES
-    learning_rate: float = 0.15
-    smallest_leaf: int = 5
-    l2: float = 1.0
+    learning_rate: float = 0.2
+    l2: float = 0.3
+    bins: int = 256
+    search_rows: ClassVar[int] = 40_000
 
     def for_search(self) -> "Boost":
-        return replace(self, rounds=24, leaves=24, learning_rate=0.45)
+        return replace(self, rounds=20, leaves=24, learning_rate=0.5, l2=1.0)
 
-    def fit(
-        self, matrix: np.ndarray, is_attack: np.ndarray, weights: np.ndarray | None = None
-    ) -> Trees:
-        return freeze(self.estimator(matrix, is_attack, weights))
+    def fit(self, table: Table) -> Trees:
+        binned = Binned(table, self.bins)
+        merged = binned.merged(binned.everything)
+        arrays = binned.listed(list(self._grow(merged)))
+        return Trees(arrays | {"baseline": np.array([_baseline(merged)])}, len(table.matrix))
 
-    def fit_classes(self, matrix: np.ndarray, classes: np.ndarray) -> Trees:
-        """Trees with one output for each of the classes 0, 1, 2..., which must all occur."""
-        small = replace(self, rounds=24, leaves=12, learning_rate=0.25, smallest_leaf=2)
-        trees = freeze(small.estimator(matrix, classes))
-        return trees if trees.n_outputs > 1 else _against_zero(trees)
+    def on_fold(self, table: Table, test: np.ndarray) -> Margins:
+        binned = Binned(table, self.bins)
+        scored = binned.bins(test)
 
-    def estimator(
-        self, matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
-    ) -> HistGradientBoostingClassifier:
+        def margins(mask: Mask) -> np.ndarray:
+            merged, rows = binned.merged(mask), Rows.of(scored.take(mask, axis=0))
+            sums = np.full(scored.shape[1], _baseline(merged))
+            for nodes, values in self._grow(merged):
+                add_leaves(rows, nodes, values, False, sums)
+            return sums
+
+        return margins
+
+    def estimator(self, matrix: np.ndarray, targets: np.ndarray) -> Any:
+        """scikit-learn's booster, fitted with these settings. It takes any number of classes."""
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
         estimator = HistGradientBoostingClassifier(
             max_iter=self.rounds,
             max_leaf_nodes=self.leaves,
             learning_rate=self.learning_rate,
-            min_samples_leaf=self.smallest_leaf,
+            min_samples_leaf=1,
             l2_regularization=self.l2,
             early_stopping=False,  # pyright: ignore[reportArgumentType]
             random_state=self.seed,
         )
         # More threads gain little on so few columns, spin when the cores are busy, and would
         # make the last digits of the model depend on the machine.
-        with _THREADS.limit(limits=1, user_api="openmp"):
-            return estimator.fit(matrix.T, targets, sample_weight=weights)
+        with threadpool_limits(1, "openmp"):
+            return estimator.fit(matrix.T, targets)
+
+    def _grow(self, merged: Merged) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        growth = Growth.of(merged.bin_counts, self.leaves, self.l2, _LEAST_CURVATURE)
+        margins = np.full(len(merged.totals), _baseline(merged))
+        slopes = np.empty(len(margins), complex)
+        for nodes in np.zeros((self.rounds, 2 * self.leaves - 1), NODE):
+            log_loss_slopes(margins, merged.attacks, merged.totals, slopes)
+            grown = nodes[: grow(merged.rows, slopes, growth, nodes)]
+            slope, curvature = sums_of(grown)
+            values = -self.learning_rate * slope / (curvature + self.l2)
+            add_leaves(merged.rows, grown, values, True, margins)
+            yield grown, values
 
 
-def freeze(estimator: Any) -> Trees:
-    """scikit-learn has no public view of these trees. It lists nodes in the order that we do."""
-    nodes = np.concatenate([tree.nodes for trees in estimator._predictors for tree in trees])
-    arrays = {
-        "input": np.where(nodes["is_leaf"], LEAF, nodes["feature_idx"]).astype(np.int32),
-        "value": np.where(nodes["is_leaf"], nodes["value"], nodes["num_threshold"]),
-        "baseline": estimator._baseline_prediction.ravel().astype(np.float64),
-    }
-    return Trees(arrays, estimator.n_features_in_)
-
-
-def _against_zero(trees: Trees) -> Trees:
-    """Two classes are fitted as one output. Give the first class an output that is always 0."""
-    arrays = {
-        "input": np.insert(trees.arrays["input"], trees.roots, LEAF),
-        "value": np.insert(trees.arrays["value"], trees.roots, 0),
-        "baseline": np.insert(trees.arrays["baseline"], 0, 0),
-    }
-    return Trees(arrays, trees.n_inputs)
+def _baseline(merged: Merged) -> float:
+    attacks = merged.attacks.sum()
+    return float(np.log(attacks / (merged.totals.sum() - attacks)))

@@ -3,16 +3,17 @@
 import numpy as np
 
 from ..evaluator import Evaluator
-from ..fitness import Mask
+from ..task import Mask
+from .common import winner
 
 
-def sfs(evaluator: Evaluator, max_features: int, rng: np.random.Generator) -> Mask:
+def sfs(evaluator: Evaluator, rng: np.random.Generator) -> Mask:
     """Keep adding the best feature, even if fitness falls, and return the best mask on the way."""
-    mask: Mask = ()
-    path: list[Mask] = []
-    while len(mask) < max_features and evaluator.could_improve_at(len(mask) + 1):
+    mask, most = evaluator.limits.forced, evaluator.limits.most
+    if mask:
+        evaluator.scores([mask])
+    while len(mask) < most and evaluator.could_improve_at(len(mask) + 1):
         unused = (index for index in range(evaluator.n_features) if index not in mask)
-        additions = [tuple(sorted((*mask, index))) for index in unused]
-        mask = evaluator.best_of(additions, parent=mask)
-        path.append(mask)
-    return max(path, key=evaluator.score)
+        mask = evaluator.step(mask, [tuple(sorted((*mask, index))) for index in unused])
+        evaluator.end_round(len(mask) / most)
+    return winner(evaluator).mask

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
+from importlib import import_module
 from types import NoneType
 from typing import Any
 
@@ -14,11 +15,17 @@ from ..features import Kind, Metering, features_of
 from .bundle import PERCENTILES, Bundle, HeldOut, Reference
 from .inputs import Input
 from .predictor import Predictor, checked_array, require
-from .trees import Trees
 
 FORMAT = 1
 MAX_INPUTS = 4096
-PREDICTORS: dict[str, type[Predictor]] = {Trees.kind: Trees}
+# Each kind is a module, which is imported only for a model that needs it.
+PREDICTORS = {
+    "trees": "Trees",
+    "single_tree": "SingleTree",
+    "evidence": "Evidence",
+    "network": "Network",
+    "support_vectors": "SupportVectors",
+}
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -66,7 +73,7 @@ def assemble(manifest: Any, arrays: Arrays) -> Bundle:
         kind = _field(kinds, role, str)
         require(kind in PREDICTORS, f"the {role} is of an unknown kind")
         own = {name.removeprefix(f"{role}/"): array for name, array in arrays.items()}
-        built = PREDICTORS[kind](own, len(inputs))
+        built = getattr(import_module(f".{kind}", __package__), PREDICTORS[kind])(own, len(inputs))
         require(built.n_outputs == n_outputs, f"the {role} has the wrong number of outputs")
         return built
 

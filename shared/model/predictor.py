@@ -1,9 +1,12 @@
 """What every learner is frozen to: plain arrays, and code that scores from them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import ClassVar, Protocol
 
 import numpy as np
+
+_BLOCK = 1024  # rows scored together, so that they stay in the processor's cache
+_LARGEST_WEIGHT = 1e12
 
 
 class Damaged(ValueError):
@@ -29,6 +32,22 @@ def probabilities(predictor: Predictor, matrix: np.ndarray) -> np.ndarray:
     """The probability of attack that a predictor with one output gives each row."""
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-predictor.margins(matrix)[:, 0]))
+
+
+def require_inputs(matrix: np.ndarray, n_inputs: int) -> None:
+    if matrix.ndim != 2 or len(matrix) != n_inputs:
+        raise ValueError(f"expected {n_inputs} inputs, not shape {matrix.shape}")
+
+
+def blocks(matrix: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    for start in range(0, matrix.shape[1], _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        yield rows, np.ascontiguousarray(matrix[:, rows])
+
+
+def require_moderate(*weights: np.ndarray) -> None:
+    """So that no sum overflows."""
+    require(max(np.abs(each).max() for each in weights) < _LARGEST_WEIGHT, "a weight is too large")
 
 
 def require(condition: object, problem: str) -> None:

@@ -14,7 +14,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from .predictor import checked_array, require
+from .predictor import checked_array, require, require_inputs
 from .tree_kernel import BLOCK, INPUT_GROUP, MAX_LEAVES, TREE_GROUP, add_leaves
 
 LEAF = -1
@@ -31,8 +31,7 @@ class Trees:
     kind: ClassVar[str] = "trees"
 
     def __init__(self, arrays: Mapping[str, np.ndarray], n_inputs: int) -> None:
-        self._input = checked_array(arrays, "input", np.int32, (None,))
-        self._value = checked_array(arrays, "value", np.float64, self._input.shape)
+        self._input, self._value = checked_nodes(arrays, n_inputs)
         self._baseline = checked_array(arrays, "baseline", np.float64, (None,))
         self.arrays: Mapping[str, np.ndarray] = {
             "input": self._input,
@@ -40,17 +39,13 @@ class Trees:
             "baseline": self._baseline,
         }
         self.n_inputs, self.n_outputs = n_inputs, len(self._baseline)
-        in_range = (self._input >= LEAF) & (self._input < n_inputs)
-        require(in_range.all(), "a tree tests an input that is out of range")
-        require(np.abs(self._value).max() < _LARGEST_LEAF, "a tree holds a value out of range")
 
-        # A split opens one more subtree and a leaf closes one; each new low ends a tree.
         self._is_leaf = self._input == LEAF
-        opened = np.where(self._is_leaf, -1, 1)
-        self._level = np.cumsum(opened) - opened
+        self._level = levels(self._input)
         self._tree = -np.minimum.accumulate(self._level)
         self.n_trees = int(self._tree[-1]) + 1
-        require(opened.sum() == -self.n_trees, "the last tree is incomplete")
+        is_whole = self._is_leaf[-1] and self._level[-1] == 1 - self.n_trees
+        require(is_whole, "the last tree is incomplete")
         require(self.n_trees % self.n_outputs == 0, "the outputs have unequal numbers of trees")
         require(np.bincount(self._tree).max() < 2 * MAX_LEAVES, "a tree has too many leaves")
 
@@ -69,8 +64,7 @@ class Trees:
         require(words * _ALL_LEAVES.itemsize <= MAX_TABLE_BYTES, "the trees are too large")
 
     def margins(self, matrix: np.ndarray) -> np.ndarray:
-        if matrix.ndim != 2 or len(matrix) != self.n_inputs:
-            raise ValueError(f"expected {self.n_inputs} inputs, not shape {matrix.shape}")
+        require_inputs(matrix, self.n_inputs)
         margins = np.empty((matrix.shape[1], self.n_outputs))
         margins[:] = self._baseline
         table_rows = np.zeros((_round_up(self.n_inputs, INPUT_GROUP), BLOCK), np.uint32)
@@ -95,7 +89,7 @@ class Trees:
         leaves[column[self._is_leaf], leaf[self._is_leaf]] = self._value[self._is_leaf]
 
         splits = self._splits
-        left_leaves = (1 << leaf[self._right_children()[splits]]) - (1 << leaf[splits])
+        left_leaves = (1 << leaf[right_children(self._level)[splits]]) - (1 << leaf[splits])
         masks = np.full((first_row[-1], self._width), _ALL_LEAVES)
         past_cut = row_of_cut[self._cut_of_split] + 1
         np.bitwise_and.at(masks, (past_cut, column[splits]), ~left_leaves.astype(np.uint32))
@@ -103,12 +97,28 @@ class Trees:
             np.bitwise_and.accumulate(rows, out=rows)
         return cuts, first_row.astype(np.uint32), masks, leaves
 
-    def _right_children(self) -> np.ndarray:
-        """A split's right child is the next node on its level."""
-        order = np.argsort(self._level, kind="stable")
-        following = np.zeros_like(order)
-        following[order[:-1]] = order[1:]
-        return following
+
+def checked_nodes(arrays: Mapping[str, np.ndarray], n_inputs: int) -> tuple[np.ndarray, np.ndarray]:
+    inputs = checked_array(arrays, "input", np.int32, (None,))
+    values = checked_array(arrays, "value", np.float64, inputs.shape)
+    in_range = (inputs >= LEAF) & (inputs < n_inputs)
+    require(in_range.all(), "a tree tests an input that is out of range")
+    require(np.abs(values).max() < _LARGEST_LEAF, "a tree holds a value out of range")
+    return inputs, values
+
+
+def levels(inputs: np.ndarray) -> np.ndarray:
+    """A split opens one more subtree and a leaf closes one; each new low ends a tree."""
+    opened = np.where(inputs == LEAF, -1, 1)
+    return np.cumsum(opened) - opened
+
+
+def right_children(level: np.ndarray) -> np.ndarray:
+    """A split's right child is the next node on its level."""
+    order = np.argsort(level, kind="stable")
+    following = np.zeros_like(order)
+    following[order[:-1]] = order[1:]
+    return following
 
 
 def _round_up(count: int, multiple: int) -> int:

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from flowsieve.offline.learners.boost import Boost, freeze
+from flowsieve.offline.learners.boost import Boost
+from flowsieve.offline.learners.naming import fit_classes, freeze
 from flowsieve.shared.batch import MISSING, Categories, FlowBatch
 from flowsieve.shared.errors import InputError
 from flowsieve.shared.model import Input, encode, probabilities
@@ -49,9 +50,7 @@ def test_class_probabilities_equal_scikit_learns():
 def test_two_classes_get_an_output_each():
     matrix = np.arange(100, dtype=np.float32)[None]
     classes = (matrix[0] > 30).astype(int)
-    assert Boost().fit_classes(matrix, classes).margins(matrix).argmax(axis=1).tolist() == [
-        *classes
-    ]
+    assert fit_classes(matrix, classes, 0).margins(matrix).argmax(axis=1).tolist() == [*classes]
 
 
 VALUES = st.integers(-4, 4).map(float)

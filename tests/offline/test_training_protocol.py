@@ -77,8 +77,8 @@ def test_shuffled_labels_score_at_chance_even_with_duplicate_rows(tmp_path, copi
     assert abs(result.scores.confusion.mcc) < 0.15
 
 
-@pytest.mark.parametrize(("budget", "expected"), [(0, 0.99), (0.1, 0.89), (0.6, 0.5), (1, 0.5)])
-def test_the_threshold_rises_only_as_far_as_the_budget_needs(budget, expected):
+@pytest.mark.parametrize(("budget", "expected"), [(0, 0.99), (0.09, 0.93), (0.6, 0.5), (1, 0.5)])
+def test_the_threshold_rises_only_if_the_budget_needs_it_and_then_with_a_margin(budget, expected):
     assert threshold_within(np.arange(100) / 100, budget) == expected
 
 
@@ -146,9 +146,37 @@ def test_another_table_trains_on_its_text_and_refuses_packets(tmp_path):
         (lambda frame: frame.assign(fwd_packets=frame.fwd_packets / 100), {}, "scaled"),
         (lambda frame: frame.drop(columns="timestamp"), {"split": "time"}, "timestamp"),
         (lambda frame: frame, {"search": "none", "max_features": 2}, "more than --max-features"),
+        (lambda frame: frame, {"include": ("fwd_packet",)}, "nearest are fwd_packets"),
+        (lambda frame: frame, {"include": ("dst_port",)}, "--allow-shortcuts"),
+        (lambda frame: frame, {"fitness": "best"}, "unknown fitness"),
         (lambda frame: frame, {"max_fpr": float("nan")}, "--max-fpr"),
     ],
 )
 def test_what_cannot_be_trained_is_refused_with_the_cause(tmp_path, change, settings, cause):
     with pytest.raises(InputError, match=cause):
         trained(change(planted_flows(200)), tmp_path, **settings)
+
+
+def test_a_budget_that_overlapping_classes_cannot_meet_does_not_blind_the_model(tmp_path):
+    frame = planted_flows(600, flipped=0.3)
+    result = trained(frame, tmp_path, search="none")
+    assert result.scores.confusion.detection_rate > 0.25
+    assert any("budget of 0.50% is not met" in limit for limit in result.limits)
+
+
+@pytest.mark.parametrize(
+    ("search", "learner", "fitness"),
+    [("ga", "svm", "a1"), ("sfs", "mlp", "a2"), ("gba", "nb", "b:0.9"), ("sbs", "tree", "f1")],
+)
+def test_other_searches_learners_and_fitnesses_train(tmp_path, search, learner, fitness):
+    settings = {"search": search, "learner": learner, "fitness": fitness, "max_features": 2}
+    result = trained(planted_flows(), tmp_path, **settings, iterations=5)
+    assert set(result.bundle.features) == PLANTED
+    assert result.scores.confusion.accuracy > 0.8
+    assert result.bundle.provenance["search"]["complete"]
+
+
+def test_features_can_be_forced_in_and_out(tmp_path):
+    result = trained(planted_flows(), tmp_path, include=("bwd_packets",), exclude=("fwd_packets",))
+    assert {"bwd_packets", "bwd_len_max"} <= set(result.bundle.features)
+    assert "--exclude" in result.account.excluded["fwd_packets"]

@@ -1,0 +1,171 @@
+"""Judging masks with scikit-learn's classifiers and scorers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.metrics import check_scoring, confusion_matrix, get_scorer, log_loss
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.svm import SVC
+
+from .assessor import Judge, LearnerJudge, OnFold
+from .fitness import FoldResult
+from .learners import Bayes, Learner
+from .learners.svm import Machine
+from .naive_bayes import MDLNaiveBayes
+from .task import Mask, Table
+
+_COLUMN_SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
+# Two solvers that both stop within the tolerance can differ by several times as much.
+_DOUBT = 8
+
+
+def judge_with(estimator: Any, scoring: Any, with_loss: bool, exact: bool, table: Table) -> Judge:
+    """Compiled code stands in for the estimator where it gives the same verdicts."""
+    plain = EstimatorJudge(estimator, scoring, with_loss)
+    matrix = table.matrix
+    is_numeric = isinstance(matrix, np.ndarray) and matrix.dtype.kind in "biuf"
+    if scoring in (None, "accuracy") and is_numeric and np.isfinite(matrix).all():
+        if len(np.unique(table.targets)) != 2:
+            return plain
+        if type(estimator) is MDLNaiveBayes:
+            return _Binary(LearnerJudge(Bayes(), with_loss), plain)
+        *scalers, last = _steps(estimator)
+        if _is_usual_svc(last) and all(type(each) in _COLUMN_SCALERS for each in scalers):
+            return plain if with_loss else _Binary(_SvcJudge(plain, exact), plain)
+    return plain
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorJudge:
+    estimator: Any
+    scoring: Any = None
+    with_loss: bool = False
+
+    def on_fold(self, fit: Table, test: Table) -> OnFold:
+        scorer: Any = self.scoring and check_scoring(self.estimator, self.scoring)
+        classes = np.unique(np.concatenate([fit.targets, test.targets]))
+
+        def judge(mask: Mask, settle: bool) -> FoldResult:
+            model: Any = clone(self.estimator)
+            model.fit(fit.features(mask).matrix.T, fit.targets)
+            rows = test.features(mask).matrix.T
+            if scorer and self.scoring != "accuracy":
+                return FoldResult(math.nan, score=float(scorer(model, rows, test.targets)))
+            result = _result(model.predict(rows), test.targets, classes)
+            if self.with_loss:
+                loss = log_loss(test.targets, model.predict_proba(rows), labels=model.classes_)
+                return result._replace(score=-float(loss))
+            return result
+
+        return judge
+
+
+def _result(predicted: np.ndarray, actual: np.ndarray, classes: np.ndarray) -> FoldResult:
+    """Of two classes the second is the attack. With more, the rates are means over the classes."""
+    if len(classes) <= 2:
+        return FoldResult.of(predicted == classes[-1], actual == classes[-1])
+    counts = confusion_matrix(actual, predicted, labels=classes)
+    right, sizes = counts.diagonal(), counts.sum(axis=1)
+    accuracy = int(right.sum()) / len(actual)
+    false_alarms = (counts.sum(axis=0) - right) / np.maximum(len(actual) - sizes, 1)
+    detections = right[sizes > 0] / sizes[sizes > 0]
+    return FoldResult(accuracy, float(detections.mean()), float(false_alarms.mean()), accuracy)
+
+
+@dataclass(frozen=True, eq=False)
+class _Binary:
+    """Gives a judge of ours the two classes as benign and attack."""
+
+    judge: Judge
+    otherwise: Judge
+
+    def on_fold(self, fit: Table, test: Table) -> OnFold:
+        *others, attack = np.unique(fit.targets)
+        if not others:
+            return self.otherwise.on_fold(fit, test)
+        tables = (Table(each.matrix.astype(float), each.targets == attack) for each in (fit, test))
+        return self.judge.on_fold(*tables)
+
+
+@dataclass(frozen=True, eq=False)
+class _SvcJudge:
+    """Our solver fits the same machine. If a row lies so near the boundary that LIBSVM might put
+    it on the other side, an exact search gets a bound, which the real `SVC` settles if it matters.
+    """
+
+    real: EstimatorJudge
+    exact: bool
+
+    def on_fold(self, fit: Table, test: Table) -> OnFold:
+        *scalers, svc = _steps(self.real.estimator)
+        known, scored = fit.matrix.T, test.matrix.T
+        for scaler in map(clone, scalers):
+            with config_context(transform_output="default"):
+                known, scored = scaler.fit_transform(known.copy()), scaler.transform(scored.copy())  # pyright: ignore
+        origin = np.median(known, axis=0)[:, None]
+        machine = Machine(known.T, fit.targets, svc.C, svc.tol, origin)
+        points, is_attack = machine.placed(scored.T), test.targets
+        with_real = self.real.on_fold(fit, test)
+
+        def judge(mask: Mask, settle: bool) -> FoldResult:
+            if settle:
+                return with_real(mask, settle)
+            decisions, slack = machine.decide(mask, points)
+            flagged, is_close = decisions > 0, np.abs(decisions) <= _DOUBT * svc.tol + slack
+            if self.exact and is_close.any():
+                hoped = FoldResult.of(np.where(is_close, is_attack, flagged), is_attack)
+                return hoped._replace(is_bound=True)
+            return FoldResult.of(flagged, is_attack)
+
+        return judge
+
+
+def _steps(estimator: Any) -> list[Any]:
+    return [step for _, step in estimator.steps] if type(estimator) is Pipeline else [estimator]
+
+
+def _is_usual_svc(estimator: Any) -> bool:
+    if type(estimator) is not SVC:
+        return False
+    given, usual = estimator.get_params(), SVC().get_params()
+    same = ("kernel", "gamma", "tol", "class_weight", "max_iter")
+    is_moderate = isinstance(given["C"], int | float) and 0.1 <= given["C"] <= 100
+    return is_moderate and all(given[name] == usual[name] for name in same)
+
+
+@dataclass(frozen=True)
+class ScorerJudge:
+    """One of our learners under a scikit-learn scorer."""
+
+    learner: Learner
+    scoring: str
+
+    def on_fold(self, fit: Table, test: Table) -> OnFold:
+        margins_of, scorer = self.learner.on_fold(fit, test.matrix), get_scorer(self.scoring)
+        classes, model = test.targets.astype(int), _LogOdds().fit()
+
+        def judge(mask: Mask, settle: bool) -> FoldResult:
+            margins = margins_of(mask)
+            score = float(scorer(model, margins, classes))  # pyright: ignore[reportOptionalCall]
+            return FoldResult.of(margins > 0, test.targets)._replace(score=score)
+
+        return judge
+
+
+class _LogOdds(ClassifierMixin, BaseEstimator):
+    """A scorer wants a classifier. This one's input is the log-odds that are to be scored."""
+
+    def fit(self) -> "_LogOdds":
+        self.classes_ = np.arange(2)
+        return self
+
+    def predict(self, margins: np.ndarray) -> np.ndarray:
+        return (margins > 0).astype(int)
+
+    def predict_proba(self, margins: np.ndarray) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, np.column_stack([margins, -margins])))

@@ -1,0 +1,53 @@
+"""Every fold result so far. Searches and fitnesses on the same rows and learner can share them."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from .assessor import Assessor, Job, Judge
+from .fitness import FoldResult
+from .journal import Journal
+from .settings import Running
+from .task import Task
+from .workers import open_workers
+
+
+class OutOfTime(Exception):
+    """The time budget is spent."""
+
+
+class Results:
+    def __init__(self, task: Task, judge: Judge, running: Running | None = None) -> None:
+        running = running or Running()
+        self.task, self.fits = task, 0
+        self._known: dict[Job, FoldResult] = {}
+        self._journal = Journal(running.checkpoint, task, judge) if running.checkpoint else None
+        for (mask, *job), result in self._journal.entries if self._journal else ():
+            self._known[Job(tuple(mask), *job)] = FoldResult(*result)
+        self._workers = open_workers(Assessor(task, judge), running.jobs, running.scheduler)
+        self.width = self._workers.width
+        self._deadline = time.monotonic() + (running.time_budget or math.inf)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            if self._journal:
+                self._journal.flush()
+        finally:
+            self._workers.close()
+
+    def get(self, jobs: Sequence[Job]) -> list[FoldResult]:
+        known = self._known
+        if new := [job for job in dict.fromkeys(jobs) if job not in known]:
+            results = self._workers.map(new)
+            for job in new:
+                if time.monotonic() > self._deadline:
+                    raise OutOfTime
+                known[job] = next(results)
+                self.fits += 1
+                if self._journal:
+                    self._journal.add((job, known[job]))
+        return [known[job] for job in jobs]
