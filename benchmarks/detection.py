@@ -16,8 +16,6 @@ from pathlib import Path
 
 import numpy as np
 
-from flowsieve.offline import embedded
-from flowsieve.offline.embedded import Capture, Source
 from flowsieve.online.incidents import Incident, Incidents
 from flowsieve.online.incidents.evidence import FLAGGED, SEEN, Evidence
 from flowsieve.online.judge import Judge, new_ledger
@@ -26,7 +24,8 @@ from flowsieve.shared.batch import BENIGN
 from flowsieve.shared.meter import Event, Meter
 from flowsieve.shared.model import Bundle, load_bundle, save_bundle
 from flowsieve.shared.packets import CaptureFiles
-from tools.embedded_model import synthetic_sources
+from tools import embedded_model as embedded
+from tools.embedded_model import Capture, Source
 
 from .measure import markdown_table
 
@@ -105,7 +104,7 @@ def cross_validate(samples: Path, folds: int, models: Path | None) -> Iterator[R
     np.random.default_rng(0).shuffle(captures)
     captures.sort(key=lambda capture: capture.kind != BENIGN)
     metered, records = map(embedded.capture_source, captures), embedded.record_sources(samples)
-    metered, records = list(metered), [*records, *synthetic_sources()]
+    metered, records = list(metered), [*records, *embedded.synthetic_sources()]
     for fold in range(folds):
         kept = models and models / f"fold-{fold}-of-{folds}.fsm"
         if kept and kept.exists():
