@@ -27,7 +27,9 @@ def _setting(flag: str, meaning: str, **details: Any) -> Any:
     "--max-features",
     type=int,
     metavar="K",
-    help=f"Choose at most so many.  [default: {settings.USUAL_MAX_FEATURES}]",
+    help="Choose at most so many.  [default: {} to {}, by the number of columns]".format(
+        *settings.USUAL_MAX_FEATURES
+    ),
 )
 @_setting(
     "--fitness",
@@ -45,7 +47,7 @@ def _setting(flag: str, meaning: str, **details: Any) -> Any:
     metavar="FILE",
     help="Where the search saves its work until it ends.  [default: MODEL.checkpoint]",
 )
-@_setting("--folds", "Folds for the search and the threshold.", metavar="N")
+@_setting("--folds", "Folds for the search.", metavar="N")
 @_setting("--seed", "The same seed and records give the same model.", metavar="N")
 @_setting(
     "--max-fpr", "Raise the threshold to flag at most this share of benign rows.", metavar="R"

@@ -11,6 +11,7 @@ from ..shared.errors import InputError
 from .task import Mask
 
 _LARGEST_LOSS = 50.0  # of one row
+_WORST = -1e300
 _DECIMALS = 12  # differences past these are rounding, and count as ties
 
 
@@ -128,8 +129,8 @@ class Scorer(Fitness):
     is_at_most_one: bool = False
 
     def __call__(self, result: FoldResult, size: int, candidates: int) -> float:
-        if math.isnan(result.score):
-            return -1e300
+        if not result.score > _WORST:
+            return _WORST
         return min(result.score, 1) if self.is_at_most_one else result.score
 
     def mean(self, values: Sequence[float]) -> float:

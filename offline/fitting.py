@@ -26,6 +26,7 @@ USUAL_THRESHOLD = 0.5
 # Long stretches favour features that hold as time passes. But they hide whole bursts from each
 # fit, so a threshold from them would suit a far weaker model than the one that ships.
 SEARCH_STRETCHES, _THRESHOLD_STRETCHES = 5, 100
+_THRESHOLD_FOLDS = 5  # at least, for the same reason
 _LEAST_KEPT = 0.5  # of the detections; a budget that would cost more cannot be met
 _CLASSIFIER_ROWS = 40_000
 _NAMED_CLASSES = 64  # the commonest; each costs trees of its own
@@ -79,7 +80,8 @@ class Fitter:
             return list(candidates), Selection(tuple(range(len(candidates))))
         names = [each.name for each in candidates]
         forced = tuple(index for index, name in enumerate(names) if name in settings.include)
-        most = settings.max_features or max(USUAL_MAX_FEATURES, len(forced))
+        usual = int(np.clip(len(names) // 4, *USUAL_MAX_FEATURES))
+        most = settings.max_features or max(usual, len(forced))
         if len(forced) > most:
             raise InputError(f"--include names {len(forced)} features, over --max-features {most}")
 
@@ -91,7 +93,7 @@ class Fitter:
         show(0, None)
         found = select_for(
             settings,
-            self._task(candidates, self._search_rows(), SEARCH_STRETCHES),
+            self._task(candidates, self._search_rows(), settings.folds, SEARCH_STRETCHES),
             Limits(len(names), min(most, len(names)), forced=forced),
             Stream.SEARCH.rng(settings.seed),
             self.running,
@@ -102,7 +104,8 @@ class Fitter:
 
     def calibrate(self, inputs: Sequence[Input]) -> Recipe:
         """Raise the threshold only if the folds' benign rows exceed the budget."""
-        task = self._task(inputs, np.arange(len(self.sample)), _THRESHOLD_STRETCHES)
+        folds = max(self.settings.folds, _THRESHOLD_FOLDS)
+        task = self._task(inputs, np.arange(len(self.sample)), folds, _THRESHOLD_STRETCHES)
         margins = np.concatenate(out_of_fold(self.learner, task, tuple(range(len(inputs)))))
         is_attack = np.concatenate([task.table.targets[test] for _, test in task.folds])
         scores = np.exp(-np.logaddexp(0, -margins))
@@ -154,9 +157,9 @@ class Fitter:
         limits = quotas(self.sample.class_sizes, most)
         return draw(self.layout.classes, self.layout.lots, limits)
 
-    def _task(self, inputs: Sequence[Input], rows: np.ndarray, stretches: int) -> Task:
+    def _task(self, inputs: Sequence[Input], rows: np.ndarray, count: int, stretches: int) -> Task:
         table = table_of(inputs, self.sample).rows(rows)
-        folds = self.layout.take(rows).folds(self.settings.folds, stretches)
+        folds = self.layout.take(rows).folds(count, stretches)
         usable = [fold for fold in folds if 0 < table.targets[fold[0]].mean() < 1]
         if not usable:
             raise InputError(f"{self.source}: too few different rows to train on and to test")

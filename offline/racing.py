@@ -42,17 +42,22 @@ class Racing:
 
         shortlist, folds = self.approximations.shortlist, results.task.folds
         if self.screen and len(masks) > shortlist:
-            masks = self.screen.ranked(parent, masks)[:shortlist]
+            by_change = {min(set(mask) ^ set(parent)): mask for mask in masks}
+            adds = len(masks[0]) > len(parent)
+            rank = self.screen.most_promising if adds else self.screen.least_used
+            order = results.ranking(rank, parent)
+            masks = [by_change[index] for index in order if index in by_change][:shortlist]
         elif THIN_SHARE * len(folds[0][0]) >= _FEWEST_THIN_ROWS:
             masks = leaders(max(shortlist, len(masks) // 4), 1, Effort.THIN)
         for done in range(1, len(folds)):
             masks = leaders(max(len(masks) // 2, _FINALISTS), done)
         return masks
 
-    def shed(self, mask: Mask, limits: Limits) -> Mask:
+    def shed(self, mask: Mask, limits: Limits, results: Results) -> Mask:
         """Far above the limit, drop at once the features that the model leans on least."""
         count = min(int(_SHED_SHARE * len(mask)), len(mask) - 2 * limits.most)
         if self.screen is None or count < 2:
             return mask
-        spare = [index for index in self.screen.least_used(mask) if index not in limits.forced]
+        order = results.ranking(self.screen.least_used, mask)
+        spare = [index for index in order if index not in limits.forced]
         return tuple(index for index in mask if index not in spare[:count])

@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from .assessor import Assessor, Job, Judge
 from .fitness import FoldResult
 from .journal import Journal
 from .settings import Running
-from .task import Task
+from .task import Mask, Task
 from .workers import open_workers
 
 
@@ -22,9 +22,13 @@ class Results:
         running = running or Running()
         self.task, self.fits = task, 0
         self._known: dict[Job, FoldResult] = {}
+        self._rankings: dict[tuple[Mask, str], list[int]] = {}
         self._journal = Journal(running.checkpoint, task, judge) if running.checkpoint else None
         for (mask, *job), result in self._journal.entries if self._journal else ():
-            self._known[Job(tuple(mask), *job)] = FoldResult(*result)
+            if isinstance(job[0], str):
+                self._rankings[tuple(mask), job[0]] = result
+            else:
+                self._known[Job(tuple(mask), *job)] = FoldResult(*result)
         self._workers = open_workers(Assessor(task, judge), running.jobs, running.scheduler)
         self.width = self._workers.width
         self._deadline = time.monotonic() + (running.time_budget or math.inf)
@@ -44,10 +48,24 @@ class Results:
         if new := [job for job in dict.fromkeys(jobs) if job not in known]:
             results = self._workers.map(new)
             for job in new:
-                if time.monotonic() > self._deadline:
-                    raise OutOfTime
+                self._require_time()
                 known[job] = next(results)
                 self.fits += 1
-                if self._journal:
-                    self._journal.add((job, known[job]))
+                self._save(job, known[job])
         return [known[job] for job in jobs]
+
+    def ranking(self, rank: Callable[[Mask], list[int]], mask: Mask) -> list[int]:
+        """A screen's order of features, which costs fits too, and so is kept like them."""
+        if (key := (mask, rank.__name__)) not in self._rankings:
+            self._require_time()
+            self._rankings[key] = rank(mask)
+            self._save(key, self._rankings[key])
+        return self._rankings[key]
+
+    def _require_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+
+    def _save(self, *entry: object) -> None:
+        if self._journal:
+            self._journal.add(entry)

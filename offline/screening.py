@@ -1,6 +1,5 @@
 """Cheap guesses at which feature to add or to remove, to spare most fits."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -18,13 +17,11 @@ class Screen:
     def __init__(self, task: Task, learner: Learner) -> None:
         self._task, self._learner = task, learner
 
-    def ranked(self, parent: Mask, neighbours: Sequence[Mask]) -> list[Mask]:
-        """Masks that all add one feature to `parent`, or all remove one: the likeliest first."""
-        by_change = {min(set(mask) ^ set(parent)): mask for mask in neighbours}
-        if len(neighbours[0]) < len(parent):
-            return [by_change[index] for index in self.least_used(parent) if index in by_change]
-        losses = self._corrections.losses(self._margins(parent), parent, list(by_change))
-        return [neighbours[index] for index in np.argsort(losses, kind="stable")]
+    def most_promising(self, mask: Mask) -> list[int]:
+        """The other features, by how far each could lower the loss."""
+        others = [index for index in range(self._task.n_features) if index not in mask]
+        losses = self._corrections.losses(self._margins(mask), mask, others)
+        return [others[place] for place in np.argsort(losses, kind="stable")]
 
     def least_used(self, mask: Mask) -> list[int]:
         """The features, by how little the loss rises when their values are shuffled."""

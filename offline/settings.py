@@ -10,7 +10,7 @@ from ..shared.files import PathLike
 SEARCH_NAMES = ("sfs", "sbs", "ga", "gba", "bha", "pso", "ga-b", "firefly", "bat", "none")
 LEARNER_NAMES = ("boost", "svm", "mlp", "nb", "tree")
 SPLIT_NAMES = ("auto", "time", "file", "random")
-USUAL_MAX_FEATURES = 10
+USUAL_MAX_FEATURES = 10, 12  # a quarter of the candidates, kept within this range
 _MOST_JOBS = 1024
 
 

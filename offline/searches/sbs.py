@@ -10,7 +10,8 @@ from .common import winner
 def sbs(evaluator: Evaluator, rng: np.random.Generator) -> Mask:
     """Keep removing the feature that is least missed, and return the best mask on the way."""
     limits, mask = evaluator.limits, tuple(range(evaluator.n_features))
-    while evaluator.racing and (lighter := evaluator.racing.shed(mask, limits)) != mask:
+    racing = evaluator.racing
+    while racing and (lighter := racing.shed(mask, limits, evaluator.results)) != mask:
         mask = lighter
     evaluator.scores([mask])
     start, fewest = len(mask), max(limits.fewest, len(limits.forced))

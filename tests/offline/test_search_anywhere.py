@@ -14,9 +14,11 @@ from tasks import evaluator_of, planted_table, with_folds
 from flowsieve.offline.evaluator import Evaluator
 from flowsieve.offline.fitness import A2
 from flowsieve.offline.learners import Tree
+from flowsieve.offline.racing import Racing
+from flowsieve.offline.screening import Screen
 from flowsieve.offline.searches import SEARCHES, search_named
 from flowsieve.offline.selection import run_search
-from flowsieve.offline.settings import Running, TrainSettings
+from flowsieve.offline.settings import Approximations, Running, TrainSettings
 from flowsieve.offline.training import train
 from flowsieve.shared.errors import InputError
 from flowsieve.shared.model import load_bundle
@@ -82,6 +84,20 @@ def test_a_resumed_search_repeats_no_fit_and_survives_a_torn_line(alone, tmp_pat
     assert every_search(running) == (alone[0], 0)
     other = with_folds(planted_table(seed=1, noise=0.2), 3)
     assert every_search(running, task=other) == every_search(task=other)
+
+
+def test_a_resumed_search_does_not_screen_again(tmp_path):
+    task, learner = with_folds(planted_table(n_features=30), 3), Tree(leaves=12)
+
+    def search(budget):
+        running = Running(checkpoint=tmp_path / "work", time_budget=budget)
+        racing = Racing(Approximations(shortlist=3), Screen(task, learner))
+        evaluator = evaluator_of(task, learner, A2(), running, racing, most=4)
+        with evaluator.results:
+            return run_search(SEARCHES["sbs"], evaluator, None)
+
+    assert not search(1e-9).is_complete
+    assert search(None) == search(1e-9)
 
 
 def test_another_file_is_never_taken_for_a_checkpoint(tmp_path):
