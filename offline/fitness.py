@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import reduce
+from operator import add
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -135,7 +137,9 @@ class Scorer(Fitness):
 
     def mean(self, values: Sequence[float]) -> float:
         """Not rounded, so that near ties fall as they do in scikit-learn and mlxtend."""
-        return float(np.add.reduce(values)) / len(values)
+        # NumPy adds up to seven values in order too, and is slower.
+        total = reduce(add, values) if len(values) < 8 else float(np.add.reduce(values))
+        return total / len(values)
 
 
 FITNESSES: dict[str, type[Fitness]] = {"loss": LogLoss, "a1": A1, "a2": A2, "b": B}

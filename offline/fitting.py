@@ -1,8 +1,10 @@
 """From training rows to a model: the mask, the threshold and the fit. It sees no other rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +12,14 @@ from ..shared.errors import InputError
 from ..shared.features import Metering
 from ..shared.model import PERCENTILES, Bundle, Input, Predictor, Reference, encode
 from .columns import with_categories
-from .fitness import Trial
+from .fitness import FoldResult, LogLoss, Trial, log_losses
 from .labels import BENIGN_CODE
 from .learners import LEARNERS, Learner, out_of_fold
 from .learners.naming import fit_classes
 from .limits import Limits
 from .progress import Progress
 from .sampling import Sample, draw, quotas
-from .selection import Selection, select_for
+from .selection import Selection, fitness_and_scorer, select_for
 from .settings import USUAL_MAX_FEATURES, Running, TrainSettings
 from .splitting import Layout
 from .task import Table, Task
@@ -61,6 +63,7 @@ class Fitter:
     metering: Metering | None
     source: str
     running: Running = field(default_factory=Running)
+    _validated: dict[tuple[Input, ...], Any] = field(default_factory=dict, init=False)
 
     @property
     def learner(self) -> Learner:
@@ -99,15 +102,26 @@ class Fitter:
             self.running,
             show,
         )
-        ranked = sorted(found.mask, key=lambda index: -sum(index in t.mask for t in found.path))
-        return [candidates[index] for index in ranked], found
+        masks = [found.mask]
+        fitness, _ = fitness_and_scorer(settings.fitness)
+        is_noisy = settings.approximations and isinstance(fitness, LogLoss)
+        if settings.search == "sbs" and is_noisy and found.is_complete:
+            # A small mask can win by luck with a few bursts, so the real learner has to confirm it.
+            masks += [
+                trial.mask for trial in found.path if len(found.mask) < len(trial.mask) == most
+            ]
+        uses = Counter(index for trial in found.path for index in trial.mask)
+        rivals = [[candidates[i] for i in sorted(mask, key=lambda i: -uses[i])] for mask in masks]
+
+        def confirmed(inputs: list[Input]) -> float:
+            loss = float(log_losses(*self._validate(inputs)).mean())
+            return fitness(FoldResult(score=-loss), len(inputs), len(names))
+
+        return max(rivals, key=confirmed) if len(rivals) > 1 else rivals[0], found
 
     def calibrate(self, inputs: Sequence[Input]) -> Recipe:
         """Raise the threshold only if the folds' benign rows exceed the budget."""
-        folds = max(self.settings.folds, _THRESHOLD_FOLDS)
-        task = self._task(inputs, np.arange(len(self.sample)), folds, _THRESHOLD_STRETCHES)
-        margins = np.concatenate(out_of_fold(self.learner, task, tuple(range(len(inputs)))))
-        is_attack = np.concatenate([task.table.targets[test] for _, test in task.folds])
+        margins, is_attack = self._validate(inputs)
         scores = np.exp(-np.logaddexp(0, -margins))
         wanted = threshold_within(scores[~is_attack], self.settings.max_fpr)
         threshold = min(wanted, highest_useful_threshold(scores[is_attack]))
@@ -132,6 +146,17 @@ class Fitter:
             classifier=classifier,
             reference=Reference(_percentiles(benign), _percentiles(benign_scores)),
         )
+
+    def _validate(self, inputs: Sequence[Input]) -> tuple[np.ndarray, np.ndarray]:
+        """The real learner's log-odds, out of fold, and whether each of those rows is an attack."""
+        if (key := tuple(inputs)) not in self._validated:
+            folds = max(self.settings.folds, _THRESHOLD_FOLDS)
+            task = self._task(inputs, np.arange(len(self.sample)), folds, _THRESHOLD_STRETCHES)
+            self._validated[key] = (
+                np.concatenate(out_of_fold(self.learner, task, tuple(range(len(inputs))))),
+                np.concatenate([task.table.targets[test] for _, test in task.folds]),
+            )
+        return self._validated[key]
 
     def _fit_classes(self, matrix: np.ndarray) -> tuple[tuple[str, ...], Predictor | None]:
         labels, sizes = self.sample.labels, self.sample.class_sizes

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from .kernels.entropy import find_cut
 from .task import Table
 
 FEW_VALUES = 4  # a column with no more is nominal
@@ -52,12 +53,10 @@ class Bins:
 
 def class_counts(values: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values, ascending, and how many rows of each class have each."""
-    levels = np.unique(values)
-    counts = np.zeros((len(levels), max(int(classes.max()) + 1, 2)))
-    for code in range(counts.shape[1]):
-        present, sizes = np.unique(values[classes == code], return_counts=True)
-        counts[np.searchsorted(levels, present), code] = sizes
-    return levels.astype(np.float64), counts
+    levels, places = np.unique(values, return_inverse=True)
+    width = max(int(classes.max()) + 1, 2)
+    counts = np.bincount(places * width + classes, minlength=len(levels) * width)
+    return levels.astype(np.float64), counts.reshape(-1, width).astype(np.float64)
 
 
 def mdl_positions(counts: np.ndarray) -> list[int]:
@@ -72,21 +71,7 @@ def mdl_positions(counts: np.ndarray) -> list[int]:
 
 
 def best_cut(counts: np.ndarray, smallest_side: int = 1) -> Cut:
-    running = counts.cumsum(axis=0)
-    # The last place, with nothing above it, stands for no cut.
-    below, above = _bits(running), _bits(running[-1] - running)
-    rows = running[-1].sum()
-    sizes = running.sum(axis=1)
-    is_allowed = np.minimum(sizes, rows - sizes) >= smallest_side
-    best = int(np.where(is_allowed, (below + above) / rows, np.inf).round(12).argmin())
-    parts = running[-1], running[best], running[-1] - running[best]
-    whole, lower, upper = (
-        np.count_nonzero(part) * bits / part.sum()
-        for part, bits in zip(parts, (below[-1], below[best], above[best]), strict=True)
-    )
-    code_length = math.log2(rows - 1) + math.log2(3 ** int(np.count_nonzero(parts[0])) - 2)
-    gain = (below[-1] - below[best] - above[best]) / rows
-    return Cut(best + 1, gain, (code_length - whole + lower + upper) / rows)
+    return Cut(*find_cut(counts, smallest_side, np.zeros((3, counts.shape[1]))))
 
 
 def gain_ratios(table: Table) -> np.ndarray:
