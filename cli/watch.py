@@ -114,9 +114,4 @@ def watch(check: bool, **given: Any) -> None:
         setting_on_signals(SIGHUP=service.reopen_wanted, SIGUSR2=service.reload_wanted),
         reading_progress(service.feed.progress, status=service.status),
     ):
-        try:
-            service.run()
-        except BrokenPipeError:
-            if service.feed.is_service:  # for a replay, `| head` is no fault
-                log.error("standard output: cannot write: the pipe was closed")
-            raise
+        service.run()

@@ -17,6 +17,12 @@ from pathlib import Path
 import numpy as np
 
 from flowsieve.demo.traffic import HostSweep, PortScan, Traffic, write_capture
+from flowsieve.offline import columns
+from flowsieve.offline.fitting import Fitter
+from flowsieve.offline.progress import silent
+from flowsieve.offline.sampling import Sample
+from flowsieve.offline.settings import TrainSettings
+from flowsieve.offline.splitting import Layout
 from flowsieve.shared.addresses import to_words
 from flowsieve.shared.batch import BENIGN, Categories, FlowBatch
 from flowsieve.shared.features import Metering, features_of
@@ -24,15 +30,9 @@ from flowsieve.shared.meter import Meter
 from flowsieve.shared.model import Bundle, encode, save_bundle
 from flowsieve.shared.packets import CaptureFiles
 from flowsieve.shared.records import open_records
-from flowsieve.offline import columns
-from flowsieve.offline.fitting import Fitter
-from flowsieve.offline.progress import silent
-from flowsieve.offline.sampling import Sample
-from flowsieve.offline.settings import TrainSettings
-from flowsieve.offline.splitting import Layout
 
 METERING = Metering()
-SETTINGS = TrainSettings(search="sfs", max_features=10, folds=4)
+SETTINGS = TrainSettings(folds=4)
 RECORDS = {"flows/improved2017.csv.zst": 4, "flows/improved2018.csv.zst": 1}  # and their stretches
 
 # No source may outweigh the rest by its size alone.

@@ -155,7 +155,7 @@ def test_no_offset_passes_output_that_was_not_written(broker, topic, watch, day)
     Feeder(broker, topic, day).send_until(1)
     piped = watch(broker, topic, "--kafka-commit-every", 3600, verdicts="-")
     piped.process.stdout.close()
-    assert "the pipe was closed" in piped.ends(exit_code=1).log
+    assert "standard output: cannot write: Broken pipe" in piped.ends(exit_code=1).log
     assert not broker.commits(topic)
     if os.path.exists("/dev/full"):
         full = watch(broker, topic, *OFTEN, "--flow-events", out="/dev/full").ends(exit_code=1)

@@ -67,7 +67,7 @@ def mutant(rng):
 def fuzz(inputs):
     rng, outcomes = random.Random(0), Counter()
     stages = [
-        (Decoder(dialect), Meter(Metering(name), snapshots=True, max_flows=50))
+        (Decoder(dialect), Meter(Metering(name), snapshots=True, max_flows=50, batch_rows=16))
         for name, dialect in DIALECTS.items()
     ]
     for _ in range(inputs):
