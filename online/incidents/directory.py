@@ -31,7 +31,7 @@ def _position(book: Book, key: np.uint64) -> int:
 
 @step
 def find_open(book: Book, subject: int, keys: Keys) -> int:
-    if book.state[0].open == 0:
+    if book.state[0].listed[subject] == 0:
         return 0
     return int(book.directory[_position(book, subject_key(subject, keys))])
 
@@ -45,6 +45,7 @@ def _list(book: Book, key: np.uint64, slot: int) -> None:
 @kernel
 def unlist(book: Book, slot: int) -> None:
     """Take an incident out of the directory, and list afresh those that had stepped over it."""
+    book.state[0].listed[book.incidents[slot].subject] -= 1
     at, is_first = _position(book, book.incidents[slot].key), True
     while book.directory_keys[at] != 0:
         key, other = book.directory_keys[at], book.directory[at]
@@ -58,6 +59,7 @@ def unlist(book: Book, slot: int) -> None:
 def file_under(book: Book, slot: int, subject: int, keys: Keys) -> None:
     incident = book.incidents[slot]
     incident.subject, incident.key = subject, subject_key(subject, keys)
+    book.state[0].listed[subject] += 1
     _list(book, incident.key, slot)
 
 

@@ -106,6 +106,7 @@ STATE = np.dtype(
         ("threshold", "f8"),
         ("opened", "i8"),
         ("open", "i8"),
+        ("listed", "i8", (3,)),  # open incidents by subject
         ("recent", "i8"),
         ("news", "i8"),  # the slot of an incident that has just opened or changed its kind
     ]

@@ -37,7 +37,9 @@ class FlowColumns(Mapping[str, np.ndarray]):
                 raise KeyError(name)
             together = [name] if _is_identity(name) else self._names  # one pass gives them all
             missing = [each for each in together if each not in self._columns]
-            self._columns |= self.compute(np.arange(len(self._rows)), missing)
+            for each, column in self.compute(np.arange(len(self._rows)), missing).items():
+                is_count = FEATURES[each].kind == Kind.COUNT
+                self._columns[each] = column.astype(np.int64) if is_count else column
         return self._columns[name]
 
     def __contains__(self, name: object) -> bool:
@@ -50,7 +52,7 @@ class FlowColumns(Mapping[str, np.ndarray]):
         return len(self._names)
 
     def compute(self, chosen: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
-        """These columns of the rows with these indices."""
+        """These columns of the rows with these indices. Features are floats, counts too."""
         chosen = np.arange(len(self._rows))[chosen]  # the kernel checks no bounds
         names = [name for name in names if name in self._names]
         columns = {name: self._identity(name, chosen) for name in names if _is_identity(name)}
@@ -69,9 +71,7 @@ class FlowColumns(Mapping[str, np.ndarray]):
                 wanted,
                 matrix,
             )
-            for name, column in zip(features, matrix[:, : len(chosen)], strict=True):
-                is_count = FEATURES[name].kind == Kind.COUNT
-                columns[name] = column.astype(np.int64) if is_count else column
+            columns |= zip(features, matrix[:, : len(chosen)], strict=True)
         return columns
 
     def _identity(self, name: str, chosen: np.ndarray) -> np.ndarray:

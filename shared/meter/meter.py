@@ -21,7 +21,7 @@ from .statistics import blank_flow
 from .timers import NEVER, new_timers
 
 MOST_FLOWS = 100_000_000
-BATCH_ROWS = 4096
+BATCH_ROWS = 8192
 _MOST_SPARE = 8
 _BEFORE_ANY_PACKET = -(1 << 60)
 
