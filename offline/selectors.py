@@ -1,6 +1,7 @@
 """The searches as scikit-learn feature selectors. `docs/searches.md` lists their parameters."""
 
 import logging
+from collections.abc import Hashable
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -41,9 +42,12 @@ class _Selector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search, and set `support_`, `fitness_`, `path_`, `curve_`, `n_fits_` and `complete_`."""
         given: Any = self
-        X, y = _validated(self, X, y, accept_sparse="csc", dtype=None, ensure_all_finite=False)
         if not is_classifier(given.estimator):
             raise ValueError(f"estimator must be a classifier, not {given.estimator!r}")
+        is_strict = not get_tags(self).input_tags.allow_nan
+        X, y = _validated(self, X, y, accept_sparse="csc", dtype=None, ensure_all_finite=is_strict)
+        if X.dtype == object and not all(isinstance(cell, Hashable) for cell in X.flat):
+            raise TypeError("each cell of the X argument must be a string or a number")
         check_classification_targets(y)
         columns, limits = self._limits(X.shape[1])
         folds = list(check_cv(given.cv, y, classifier=True).split(X, y, groups))  # pyright: ignore

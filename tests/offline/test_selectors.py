@@ -25,6 +25,7 @@ X, Y = TABLE.matrix.T, np.where(TABLE.targets, "bad", "good")
         MDLNaiveBayes(),
         SFS(STUMP, cv=2, max_features=1),
         SBS(SVC(), cv=2),
+        GA(LogisticRegression(), cv=2, population=3, iterations=1),
         *(each(STUMP, cv=2, population=3, iterations=1) for each in POPULATIONS),
     ]
 )
