@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from ..shared.files import refuse_overlap
+from ..shared.files import check_outputs
 from . import options, results
 from .record_options import record_options
 
@@ -30,7 +30,7 @@ def evaluate(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Score a model on labelled records.
+    """Score a model on labelled records. MODEL is a file, or the word `embedded`.
 
     \b
     Example:
@@ -40,9 +40,9 @@ def evaluate(
     from ..shared.model import load_bundle
     from ..shared.records import RecordOptions
 
-    bundle = load_bundle(model)
+    bundle = load_bundle(None if model == "embedded" else model)
     opened = open_for_model(bundle, records, RecordOptions(**reading))
-    refuse_overlap([model, *opened.files], [report])
+    check_outputs([model, *opened.files], [report])
     results.require_writable(report)
     with results.staged_progress() as progress:
         result = evaluate_on(bundle, opened, progress)

@@ -2,7 +2,7 @@ import click
 
 from ..shared.errors import FlowsieveError
 from ..shared.features import DEFAULT_DIALECT, Metering
-from ..shared.files import refuse_overlap
+from ..shared.files import check_outputs
 from . import options
 from .terminal import reading_progress, stopping_on_signals
 
@@ -47,7 +47,7 @@ def flows(
     metering = Metering(dialect, flow_timeout, idle_gap)
     found = Flows(captures, metering, labels=labels, filter=filter, max_flows=max_flows)
     source = found.source
-    refuse_overlap([*source.paths, labels], [output])
+    check_outputs([*source.paths, labels], [output])
     with (
         stopping_on_signals(source.stop if source.may_stall else None),
         reading_progress(source.progress, shown=output != "-"),

@@ -6,7 +6,7 @@ import click
 
 from ..offline import settings
 from ..offline.settings import Approximations, Running, TrainSettings
-from ..shared.files import refuse_overlap
+from ..shared.files import check_outputs
 from . import options, results
 from .record_options import record_options
 
@@ -92,7 +92,7 @@ def train(
     from ..offline.journal import discard
 
     opened = training.open_for_training(records, wanted)
-    refuse_overlap(opened.files, [output, report, checkpoint])
+    check_outputs(opened.files, [output, report, checkpoint])
     with results.resumable(), results.staged_progress() as progress:
         result = training.train_on(opened, wanted, progress, running)
     training.save_bundle(result.bundle, output)

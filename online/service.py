@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..shared.errors import FlowsieveError, InputError
-from ..shared.files import naming_errors, refuse_overlap, replacing
+from ..shared.files import check_outputs, naming_errors, replacing
 from ..shared.model import load_bundle
 from .head_start import compiling_incidents
 from .incidents import Incident, Incidents
@@ -60,7 +60,7 @@ class Service:
         )
         self.feed = open_feed(settings, bundle)
         inputs = [*self.feed.files, settings.model, settings.labels, settings.feedback]
-        refuse_overlap(inputs, [settings.out, settings.verdicts, settings.summary, settings.report])
+        check_outputs(inputs, [settings.out, settings.verdicts, settings.summary, settings.report])
         if (settings.out or "-") == "-" and "-" in (settings.verdicts, settings.summary):
             raise InputError("incidents go to standard output too; give them a file with --out")
         self.totals = Totals(settings.accuracy_window, times_verdicts=bool(settings.metrics))

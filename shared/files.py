@@ -78,7 +78,7 @@ def naming_errors(path: PathLike) -> Iterator[None]:
         raise FlowsieveError(f"{name}: cannot write: {error.strerror or error}") from error
 
 
-def refuse_overlap(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
+def check_outputs(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
     """Before any work, refuse an output that cannot be written or would destroy data."""
     sources = [Path(os.path.realpath(path)) for path in inputs if path and path != "-"]
     taken = set(sources)

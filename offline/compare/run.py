@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from ...shared.errors import InputError
-from ...shared.files import PathLike, refuse_overlap, replacing
+from ...shared.files import PathLike, check_outputs, replacing
 from ...shared.records import Account, RecordOptions, open_records
 from ...shared.records.discovery import find_tables
 from ..journal import Journal
@@ -102,7 +102,7 @@ def _read(
         records = open_records(part, options)
         test = open_records(test_paths, options) if test_paths else None
         outputs = [folder / name for name in (CELLS, REPORT, CHECKPOINT)]
-        refuse_overlap([*records.files, *(test.files if test else ())], outputs)
+        check_outputs([*records.files, *(test.files if test else ())], outputs)
         data = read_dataset(records, test, protocol, any(grid.clean for grid in plan.grid))
         is_taken = any(data.name == other.name for other in datasets)
         datasets.append(replace(data, name=str(records.files[0])) if is_taken else data)
