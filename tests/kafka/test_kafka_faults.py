@@ -134,11 +134,11 @@ def test_bad_and_repeated_messages_and_a_model_swap(broker, topic, watch, day, t
     watcher = watch(broker, topic, "--model", model)
     watcher.until(lambda: watcher.metric("verdicts_total"))
 
-    stricter = replace(bundle, threshold=0.999999)
-    save_bundle(stricter, model)
+    jumpy = replace(bundle, threshold=1e-12)  # flags everything
+    save_bundle(jumpy, model)
     watcher.process.send_signal(signal.SIGUSR2)
     broker.send(topic, messages[half : half + 40])
-    watcher.says(f"now serving model {stricter.model_id}")
+    watcher.says(f"now serving model {jumpy.model_id}")
     broker.send(topic, messages[half + 40 :])
     watcher.until(lambda: watcher.metric("verdicts_total") == len(day.verdicts))
     watcher.stop()
