@@ -4,7 +4,7 @@ import base64
 
 import numpy as np
 
-from ..shared.addresses import IPV4_PREFIX
+from ..shared.address_words import is_ipv4
 from ..shared.compiled import Record, RecordArray, kernel, step
 from ..shared.hashing import flow_id
 from ..shared.packets.layout import ICMP, ICMPV6, TCP, UDP
@@ -94,9 +94,9 @@ def _put_flow(block: np.ndarray, at: int, ends: Record, icmp_type: int, icmp_cod
     first, second = (ends.src_high, ends.src_low, src_port), (ends.dst_high, ends.dst_low, dst_port)
     if second < first and not one_way:
         first, second = second, first
-    is_ipv4 = ends.src_high == 0 and np.int64(ends.src_low) >> 32 == IPV4_PREFIX >> 32
+    is_short = is_ipv4(ends.src_high, ends.src_low)
     for high, low, _ in (first, second):
-        at = _put(block, at, low, 4) if is_ipv4 else _put(block, _put(block, at, high, 8), low, 8)
+        at = _put(block, at, low, 4) if is_short else _put(block, _put(block, at, high, 8), low, 8)
     at = _put(block, at, ends.protocol, 1) + 1
     if ends.protocol in (TCP, UDP, _SCTP, ICMP, ICMPV6):
         at = _put(block, _put(block, at, first[2], 2), second[2], 2)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...shared.addresses import IPV4_PREFIX
+from ...shared.address_words import is_ipv4
 from ...shared.compiled import Record, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import digest
@@ -164,8 +164,8 @@ def test_scanning(book: Book, report: Record, keys: Keys, service: Record) -> Fi
 @step
 def _subnet(ends: Record) -> np.uint64:
     """A /24, or a /64 of IPv6."""
-    is_ipv4 = ends.dst_high == 0 and np.int64(ends.dst_low) >> 32 == IPV4_PREFIX >> 32
-    return digest(ends.dst_high, np.int64(ends.dst_low) >> _IPV4_HOST_BITS if is_ipv4 else 0)
+    is_short = is_ipv4(ends.dst_high, ends.dst_low)
+    return digest(ends.dst_high, np.int64(ends.dst_low) >> _IPV4_HOST_BITS if is_short else 0)
 
 
 @step

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...shared.addresses import IPV4_PREFIX
+from ...shared.address_words import is_ipv4
 from ...shared.compiled import Record, RecordArray, kernel, step
 from ...shared.features.dialects import MICROS
 from ...shared.hashing import flow_id
@@ -98,7 +98,7 @@ def _traits(flow: Record) -> int:
 @step
 def _is_for_many(ends: Record) -> bool:
     high, low = int(np.int64(ends.dst_high)), int(np.int64(ends.dst_low))
-    if high == 0 and low >> 32 == IPV4_PREFIX >> 32:
+    if is_ipv4(high, low):
         return low >> 24 & 0xFF >= _FIRST_MULTICAST_OCTET or low & 0xFF == _BROADCAST_OCTET
     return high >> 56 & 0xFF == _IPV6_MULTICAST
 

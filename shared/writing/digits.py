@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..addresses import IPV4_PREFIX
+from ..address_words import is_ipv4
 from ..compiled import routine, step
 from .shortest import shortest_decimal
 
@@ -112,7 +112,7 @@ def put_fraction(text: np.ndarray, at: int, micros: int) -> int:
 
 @routine
 def put_address(text: np.ndarray, at: int, high: int, low: int) -> int:
-    if high == 0 and low >> 32 == IPV4_PREFIX >> 32:
+    if is_ipv4(high, low):
         for shift in range(24, 0, -8):
             at = put(text, put_integer(text, at, low >> shift & 0xFF), _POINT)
         return put_integer(text, at, low & 0xFF)
